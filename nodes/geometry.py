@@ -1,0 +1,127 @@
+"""Nodes for rigs, and for going between panoramas and views."""
+
+from typing import Any
+
+from comfy_api.v0_0_2 import io
+from torch import Tensor
+
+from ..streetdiff_core.errors import InputError
+from ..streetdiff_core.geometry.cameras import MAX_VIEW_SIZE
+from ..streetdiff_core.geometry.projection import extract
+from ..streetdiff_core.geometry.rigs import RIG_PRESETS, Rig, ring
+from ..streetdiff_core.geometry.sphere import MAX_PANORAMA_WIDTH, Sphere
+from ..streetdiff_core.geometry.stitching import by_camera, covered_band, natural_width, stitch
+from .host.files import input_file, input_names
+from .sockets import CATEGORY, RigType, from_image, to_image, to_image_list
+
+LABELS_TIP = "Copy the nearest pixel instead of blending, so that segmentation colours stay exact."
+
+
+class CameraRig(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="StreetDiffCameraRig",
+            display_name="Camera Rig",
+            category=CATEGORY,
+            description="A set of pinhole cameras: the ring of eight, a cube, or your own from a JSON file.",
+            inputs=[
+                io.Combo.Input(
+                    "rig",
+                    options=[*RIG_PRESETS, *input_names(".json")],
+                    tooltip="A preset, or a rig's JSON file in ComfyUI's input folder.",
+                ),
+                io.Int.Input(
+                    "size",
+                    default=0,
+                    min=0,
+                    max=MAX_VIEW_SIZE,
+                    tooltip="Each view's longer side in pixels. 0 is the file's own sizes, or 512 for a preset.",
+                ),
+            ],
+            outputs=[RigType.Output("rig")],
+        )
+
+    @classmethod
+    def validate_inputs(cls, rig: str) -> bool:
+        return True  # `execute` names a missing file better than the stock check does
+
+    @classmethod
+    def fingerprint_inputs(cls, rig: str, size: int) -> Any:
+        return None if rig in RIG_PRESETS else input_file("rig", rig).stat().st_mtime_ns
+
+    @classmethod
+    def execute(cls, rig: str, size: int) -> io.NodeOutput:
+        chosen = RIG_PRESETS[rig]() if rig in RIG_PRESETS else Rig.from_json(input_file("rig", rig).read_bytes(), rig)
+        return io.NodeOutput(chosen.sized(size))
+
+
+class ExtractViews(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="StreetDiffExtractViews",
+            display_name="Extract Views",
+            category=CATEGORY,
+            description="What each camera of a rig sees of a panorama.",
+            inputs=[
+                io.Image.Input("panorama", tooltip="A 2:1 sphere, or a wider band round the horizon."),
+                RigType.Input("rig", optional=True, tooltip="The cameras. Default: the ring, a quarter as wide."),
+                io.Boolean.Input("labels", default=False, tooltip=LABELS_TIP),
+            ],
+            outputs=[io.Image.Output("views", is_output_list=True), RigType.Output("rig")],
+        )
+
+    @classmethod
+    def execute(cls, panorama: Tensor, labels: bool, rig: Rig | None = None) -> io.NodeOutput:
+        pictures = from_image(panorama)
+        rig = rig or ring(Sphere.of(pictures).width // 4)
+        views = extract(pictures, rig.cameras, nearest=labels, blank_outside=True)
+        return io.NodeOutput(to_image_list([view for scene in zip(*views, strict=True) for view in scene]), rig)
+
+
+def _single(name: str, values: list[Any]) -> Any:
+    if any(value != values[0] for value in values):
+        raise InputError(f"{name}: Stitch got a list of different values. Use one Stitch node for each.")
+    return values[0]
+
+
+class Stitch(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="StreetDiffStitch",
+            display_name="Stitch",
+            category=CATEGORY,
+            description="Joins a rig's views into a panorama. The mask is white where a view covers it.",
+            is_input_list=True,
+            inputs=[
+                io.Image.Input("views", tooltip="One picture per camera, scene after scene, as a batch or a list."),
+                RigType.Input("rig", optional=True, tooltip="The cameras of these views. Default: the ring of eight."),
+                io.Combo.Input(
+                    "shape",
+                    options=["band", "sphere"],
+                    tooltip="band: the latitudes that are covered all the way round. sphere: 2:1, black where unseen.",
+                ),
+                io.Int.Input(
+                    "width", default=0, min=0, max=MAX_PANORAMA_WIDTH, tooltip="In pixels. 0 keeps the views' detail."
+                ),
+                io.Boolean.Input(
+                    "match_exposure", default=True, tooltip="Even out brightness and colour between overlapping views."
+                ),
+                io.Boolean.Input("labels", default=False, advanced=True, tooltip=LABELS_TIP),
+            ],
+            outputs=[io.Image.Output("panorama"), io.Mask.Output("coverage")],
+        )
+
+    @classmethod
+    def execute(cls, views: list[Tensor], **lists: list[Any]) -> io.NodeOutput:
+        options = {name: _single(name, values) for name, values in lists.items()}
+        rig = options.get("rig") or ring()
+        batches = by_camera([picture for image in views for picture in from_image(image)], rig)
+        width = options["width"] or natural_width(batches, rig)
+        sphere = covered_band(rig, width) if options["shape"] == "band" else Sphere.spanning(width)
+        panoramas, covered = stitch(
+            batches, rig, sphere, match_exposure=options["match_exposure"], nearest=options["labels"]
+        )
+        return io.NodeOutput(to_image(panoramas), covered.repeat(len(panoramas), 1, 1))

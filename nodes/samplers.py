@@ -1,0 +1,133 @@
+"""The sampler nodes."""
+
+from dataclasses import fields
+from typing import Any
+
+from comfy_api.v0_0_2 import io
+from torch import Tensor
+
+from ..streetdiff_core.geometry.rigs import Rig, ring
+from ..streetdiff_core.prompts.structure import Structure
+from ..streetdiff_core.sampling.panorama import MAX_SAMPLED_WIDTH, PANORAMA_STEPS, panorama_grid, sample_panoramas
+from ..streetdiff_core.sampling.views import VIEW_STEPS, ViewSampler, ViewSettings
+from .host.backend import SAMPLERS, SCHEDULERS, ComfyBackend
+from .sockets import CATEGORY, RigType, StructureType, from_image, seed_input, to_image, to_image_list
+
+
+def _sampler_inputs(seed: io.Int.Input, steps: int, steps_tip: str) -> list[io.Input]:
+    return [
+        io.Model.Input("model", tooltip="An SD1.5, SD2 or SDXL model, or the mini, with any LoRAs and patches."),
+        io.Conditioning.Input("positive", tooltip="The whole street, with any Heading Prompts chained on."),
+        io.Conditioning.Input("negative", tooltip="What to keep out of the picture."),
+        io.Vae.Input("vae", tooltip="The model's VAE."),
+        StructureType.Input("structure", optional=True, tooltip="From Structure Prompt."),
+        seed,
+        io.Int.Input("steps", default=steps, min=1, max=1000, tooltip=steps_tip),
+        io.Float.Input("cfg", default=6.0, min=0, max=100, step=0.1, tooltip="Guidance, as in KSampler."),
+        io.Combo.Input("sampler_name", options=SAMPLERS, default="euler", tooltip="As in KSampler."),
+        io.Combo.Input("scheduler", options=SCHEDULERS, default="normal", tooltip="As in KSampler."),
+        io.Int.Input("batch_size", default=1, min=1, max=64, tooltip="How many streets. Each takes the next seed."),
+    ]
+
+
+class PanoBranch(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        seed = seed_input("Try seeds here, then fix the one that you like.", io.ControlAfterGenerate.randomize)
+        size = {"default": 0, "min": 0, "max": MAX_SAMPLED_WIDTH}
+        return io.Schema(
+            node_id="StreetDiffPanoBranch",
+            display_name="Pano Branch",
+            category=CATEGORY,
+            description="Samples a 360° panorama whose left and right edges meet.",
+            inputs=[
+                *_sampler_inputs(seed, PANORAMA_STEPS, "Denoising steps."),
+                io.Int.Input("width", **size, tooltip="0 suits the model: 2048, or 512 for the mini."),
+                io.Int.Input("height", **size, tooltip="0 is a quarter of the width: 45° above and below the horizon."),
+                io.Boolean.Input("wrap", default=True, advanced=True, tooltip="Off gives KSampler's flat picture."),
+                io.Boolean.Input("tiled_decode", default=False, advanced=True, tooltip="Decode with less memory."),
+            ],
+            outputs=[io.Image.Output("panorama")],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        seed: int,
+        batch_size: int,
+        width: int,
+        height: int,
+        wrap: bool,
+        structure: tuple[Structure, ...] = (),
+        **sampler: Any,
+    ) -> io.NodeOutput:
+        backend = ComfyBackend(**sampler)
+        sphere = panorama_grid(backend.family, width, height)
+        return io.NodeOutput(to_image(sample_panoramas(backend, sphere, structure, seed, batch_size, wrap)))
+
+
+class MultiViewSampler(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="StreetDiffMultiViewSampler",
+            display_name="Multi-View Sampler",
+            category=CATEGORY,
+            description="Repaints a panorama through perspective views that agree with each other.",
+            inputs=[
+                *_sampler_inputs(seed_input("Varies the views' detail."), VIEW_STEPS, "Denoising steps in each pass."),
+                io.Image.Input("panorama", optional=True, tooltip="Any panorama. Without one, it is sampled first."),
+                RigType.Input("rig", optional=True, tooltip="The cameras. Default: the ring, at the model's size."),
+                io.Float.Input(
+                    "noise_level",
+                    default=0,
+                    min=0,
+                    max=1,
+                    step=0.01,
+                    tooltip="How much the views may change, as a share of the noise range. 0 suits the model: 0.64.",
+                ),
+                io.Int.Input(
+                    "rounds",
+                    default=0,
+                    min=0,
+                    max=4,
+                    tooltip="How often each view is painted. 2 straightens a panorama that no structure led. "
+                    "0 is 1, or 2 with neither a panorama nor a structure.",
+                ),
+                io.Boolean.Input("coupled", default=True, advanced=True, tooltip="Off samples each view on its own."),
+                io.Int.Input(
+                    "sample_size",
+                    default=0,
+                    min=0,
+                    max=4096,
+                    advanced=True,
+                    tooltip="Views are sampled at the area of this square. 0 suits the model: 512, or 1024 for SDXL.",
+                ),
+                io.Int.Input(
+                    "views_at_once",
+                    default=ViewSettings.views_at_once,
+                    min=1,
+                    max=64,
+                    advanced=True,
+                    tooltip="Fewer need less memory. The picture stays the same.",
+                ),
+            ],
+            outputs=[io.Image.Output("views", is_output_list=True), RigType.Output("rig")],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        seed: int,
+        batch_size: int,
+        structure: tuple[Structure, ...] = (),
+        panorama: Tensor | None = None,
+        rig: Rig | None = None,
+        **options: Any,
+    ) -> io.NodeOutput:
+        settings = ViewSettings(**{field.name: options.pop(field.name) for field in fields(ViewSettings)})
+        backend = ComfyBackend(**options)
+        rig = rig or ring(settings.sample_size or backend.family.view_size)
+        start = None if panorama is None else from_image(panorama)
+        streets = ViewSampler(backend, rig, structure, settings).sample(start, seed, batch_size)
+        return io.NodeOutput(to_image_list([view for street in streets for view in street.views]), rig)

@@ -1,0 +1,35 @@
+"""The pack's own link types, and ComfyUI's picture layout."""
+
+from collections.abc import Sequence
+
+import torch
+from comfy_api.v0_0_2 import io
+from torch import Tensor
+
+CATEGORY = "StreetDiff"
+RigType = io.Custom("STREETDIFF_RIG")
+PlanType = io.Custom("STREETDIFF_PLAN")
+StructureType = io.Custom("STREETDIFF_STRUCTURE")
+
+
+def from_image(image: Tensor) -> Tensor:
+    """IMAGE (B, H, W, C) to RGB (B, 3, H, W). Transparent parts come out black."""
+    pictures = image.movedim(-1, 1).float().cpu()
+    if pictures.shape[1] in (2, 4):
+        pictures = pictures[:, :-1] * pictures[:, -1:]
+    return pictures.expand(-1, 3, -1, -1)
+
+
+def to_image(pictures: Tensor) -> Tensor:
+    return pictures.movedim(1, -1).contiguous()
+
+
+def to_image_list(pictures: Sequence[Tensor]) -> list[Tensor]:
+    """Pictures (3, h, w) for a list output: one batch if they are all one size, and otherwise one item each."""
+    if len({picture.shape for picture in pictures}) == 1:
+        return [to_image(torch.stack(list(pictures)))]
+    return [to_image(picture[None]) for picture in pictures]
+
+
+def seed_input(tooltip: str, after: io.ControlAfterGenerate = io.ControlAfterGenerate.fixed) -> io.Int.Input:
+    return io.Int.Input("seed", default=0, min=0, max=2**64 - 1, control_after_generate=after, tooltip=tooltip)

@@ -1,0 +1,1 @@
+"""Geometry, street plans and sampling for 360° streets. Knows nothing of ComfyUI."""

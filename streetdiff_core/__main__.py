@@ -1,0 +1,3 @@
+from .standalone.command import main
+
+raise SystemExit(main())

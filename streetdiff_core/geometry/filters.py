@@ -1,0 +1,65 @@
+"""Resizing, filtering and lookup of pictures (B, C, H, W)."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn.functional import conv2d, grid_sample, interpolate, pad
+
+# Filters cut a little above the target's Nyquist rate, so that all the detail which it can hold arrives.
+HEADROOM = 1.25
+LOBES = 4
+
+
+def wrap_columns(picture: Tensor, margin: int) -> Tensor:
+    """(..., W) to (..., W + 2 * margin), continued round the back."""
+    return torch.cat([picture[..., -margin:], picture, picture[..., :margin]], -1) if margin else picture
+
+
+def clamp_like(result: Tensor, source: Tensor) -> Tensor:
+    """Remove a sharp filter's overshoot past black and white, in place. An HDR source keeps its range."""
+    return result.clamp_(0, max(1, float(source.max())))
+
+
+def resize(pictures: Tensor, width: int, height: int, *, wraps: bool = False) -> Tensor:
+    if pictures.shape[-2:] == (height, width):
+        return pictures
+    margin = cropped = 0
+    if wraps:  # the margin must be a whole number of pixels at both sizes
+        shared = math.gcd(pictures.shape[-1], width)
+        units = math.ceil(3 * shared / min(pictures.shape[-1], width))
+        margin, cropped = units * pictures.shape[-1] // shared, units * width // shared
+    wide = interpolate(wrap_columns(pictures, margin), (height, width + 2 * cropped), mode="bicubic", antialias=True)
+    return clamp_like(wide[..., cropped : cropped + width], pictures)
+
+
+def prefilter(pictures: Tensor, ratio: float, *, wraps: bool) -> Tensor:
+    """Remove what would alias when sampled at `ratio` times the pictures' density. The result may be smaller."""
+    if ratio < 0.3:
+        height, width = (max(8, round(2 * ratio * side)) for side in pictures.shape[-2:])
+        ratio *= pictures.shape[-1] / width
+        pictures = resize(pictures, width, height, wraps=wraps)
+    cutoff = HEADROOM * ratio
+    if cutoff > 0.95:
+        return pictures
+    radius = min(int(LOBES / cutoff), pictures.shape[-1])
+    taps = torch.arange(-radius, radius + 1) * cutoff
+    kernel = taps.sinc() * (taps / LOBES).sinc()
+    channels = pictures.shape[1]
+    kernel = (kernel / kernel.sum()).to(pictures).repeat(channels, 1, 1, 1)
+    wide = wrap_columns(pictures, radius) if wraps else pad(pictures, (radius, radius, 0, 0), "replicate")
+    across = conv2d(wide, kernel, groups=channels)
+    return conv2d(pad(across, (0, 0, radius, radius), "replicate"), kernel.mT, groups=channels)
+
+
+def look_up(pictures: Tensor, positions: Tensor, mode: str = "bicubic") -> Tensor:
+    """Values (B, C, h, w) at positions (h, w, 2) from -1 to 1; past an edge, the edge's."""
+    # On a CPU, grid_sample spreads only its batch over threads.
+    parts = math.gcd(len(positions), torch.get_num_threads())
+    grids = positions.to(pictures).unflatten(0, (parts, -1))
+    sampled = [grid_sample(p.expand(parts, -1, -1, -1), grids, mode, "border", align_corners=False) for p in pictures]
+    return torch.stack([halves.transpose(0, 1) for halves in sampled]).flatten(2, 3)
+
+
+def is_inside(positions: Tensor) -> Tensor:
+    return positions.abs().amax(-1) <= 1 + 1e-6

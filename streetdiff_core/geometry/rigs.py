@@ -1,0 +1,86 @@
+"""Sets of cameras: presets and JSON files."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, require_range
+from .cameras import Camera, as_matrix
+
+RIG_VERSION = 1
+MAX_CAMERAS = 256
+CUBE_FACES = {"front": (0, 0), "right": (90, 0), "back": (180, 0), "left": (270, 0), "up": (0, 90), "down": (0, -90)}
+
+
+@dataclass(frozen=True)
+class Rig:
+    cameras: tuple[Camera, ...]
+
+    def __post_init__(self) -> None:
+        require_range("The rig's number of cameras", len(self.cameras), 1, MAX_CAMERAS)
+
+    def __len__(self) -> int:
+        return len(self.cameras)
+
+    def sized(self, size: int) -> "Rig":
+        """Every camera with its longer side at `size` pixels; 0 changes nothing."""
+        if not size:
+            return self
+        scaled = ((camera, size / max(camera.width, camera.height)) for camera in self.cameras)
+        return Rig(tuple(c.resized(round(c.width * scale), round(c.height * scale)) for c, scale in scaled))
+
+    def to_json(self) -> str:
+        fields = ("width", "height", "intrinsic", "cam_to_ego")
+        cameras = {camera.name: {field: getattr(camera, field) for field in fields} for camera in self.cameras}
+        return json.dumps({"streetdiff_rig_version": RIG_VERSION, "cameras": cameras})
+
+    @classmethod
+    def from_json(cls, text: str | bytes, name: str = "rig") -> "Rig":
+        try:
+            document = json.loads(text, object_pairs_hook=_without_repeats)
+            if document.get("streetdiff_rig_version", RIG_VERSION) > RIG_VERSION:
+                raise InputError("a newer StreetDiff wrote it. Update the pack.")
+            return cls(tuple(_camera(*entry) for entry in document["cameras"].items()))
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise InputError(
+                f"{name} is not a rig ({cause}). Write it as JSON: "
+                '{"cameras": {NAME: {"width", "height", "intrinsic", "cam_to_ego"}}}.'
+            ) from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(entries := dict(pairs)) < len(pairs):
+        keys = [key for key, _ in pairs]
+        raise InputError(f"{max(keys, key=keys.count)!r} appears twice. Rename or remove one.")
+    return entries
+
+
+def _camera(name: str, entry: dict[str, Any]) -> Camera:
+    size = int(entry["width"]), int(entry["height"])
+    return Camera(name, *size, as_matrix(entry["intrinsic"]), as_matrix(entry["cam_to_ego"]))
+
+
+def ring(size: int = 512, count: int = 8, fov: float = 90) -> Rig:
+    """Level views from the panorama's centre column, going on to the right."""
+    return Rig(tuple(Camera.looking(360 * i / count, 0, fov, size, f"{i:02}") for i in range(count)))
+
+
+def cube(size: int = 512) -> Rig:
+    return Rig(tuple(Camera.looking(*facing, 90, size, name) for name, facing in CUBE_FACES.items()))
+
+
+RIG_PRESETS: dict[str, Callable[[], Rig]] = {"ring": ring, "cube": cube}
+
+
+def load_rig(name_or_path: str) -> Rig:
+    if name_or_path in RIG_PRESETS:
+        return RIG_PRESETS[name_or_path]()
+    path = Path(name_or_path)
+    if not path.is_file():
+        raise InputError(f"The rig {name_or_path} is missing. Name a JSON file or one of: {', '.join(RIG_PRESETS)}.")
+    return Rig.from_json(path.read_bytes(), name_or_path)

@@ -1,0 +1,106 @@
+"""From a rig's views to one panorama."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from ..errors import InputError
+from .filters import clamp_like, is_inside, look_up
+from .projection import Patch, spread
+from .rigs import Rig
+from .sphere import MAX_PANORAMA_WIDTH, Sphere
+
+CENTRE_FALLOFF = 0.1  # SphereDiff's: one view dominates almost everywhere, so nothing is averaged into blur
+EDGE_FADE = 0.05
+ASPECT_TOLERANCE = 0.02
+
+
+def by_camera(pictures: Sequence[Tensor], rig: Rig) -> list[Tensor]:
+    """Pictures (C, H, W), scene after scene, as one batch (B, C, H, W) per camera."""
+    if not pictures or len(pictures) % len(rig):
+        raise InputError(
+            f"views: got {len(pictures)} pictures for a rig of {len(rig)} cameras. "
+            "Give one picture per camera, or the rig that these views were made with."
+        )
+    batches = []
+    for index, camera in enumerate(rig.cameras):
+        own = list(pictures[index :: len(rig)])
+        height, width = own[0].shape[-2:]
+        if abs(width / height * camera.height / camera.width - 1) > ASPECT_TOLERANCE:
+            raise InputError(
+                f"views: picture {index} is {width}x{height}, but camera {camera.name} is "
+                f"{camera.width}x{camera.height}. Resize views without cropping, or give their own rig."
+            )
+        if any(picture.shape != own[0].shape for picture in own):
+            raise InputError(f"views: camera {camera.name} has pictures of several sizes. Resize them to one.")
+        batches.append(torch.stack(own))
+    return batches
+
+
+def natural_width(views: Sequence[Tensor], rig: Rig) -> int:
+    """A panorama width that keeps the views' central detail: 2048 for 90° views of 512 px."""
+    density = max(c.density * view.shape[-1] / c.width for c, view in zip(rig.cameras, views, strict=True))
+    return min(MAX_PANORAMA_WIDTH, 16 * max(1, round(density / 2)))
+
+
+def covered_band(rig: Rig, width: int) -> Sphere:
+    """The tallest band that a rig covers all the way round."""
+    probe = Sphere.spanning(720)
+    rays = probe.rays()
+    covered = torch.zeros(probe.height, probe.width, dtype=torch.bool)
+    for camera in rig.cameras:
+        covered |= is_inside(camera.locate(rays))
+    if covered.all():
+        return Sphere.spanning(width)
+    max_pitch = float(probe.pitches()[~covered.all(1)].abs().min()) - 0.5
+    return Sphere(width, max(2 * int(width * max_pitch / 360), -(-width // 8)))
+
+
+def exposure_gains(views: Sequence[Tensor], rig: Rig) -> Tensor:
+    """Gains (N, B, C) that make overlapping views agree, by least squares on their logarithms."""
+    rays = Sphere.spanning(256).rays()
+    positions = [camera.locate(rays) for camera in rig.cameras]
+    seen = torch.stack([position.abs().amax(-1) < 0.97 for position in positions]).flatten(1).float()
+    small = (interpolate(view, (64, 64), mode="bilinear", antialias=True) for view in views)
+    colours = torch.stack([look_up(s, p, "bilinear").flatten(2) for s, p in zip(small, positions, strict=True)])
+    shared = seen @ seen.T
+    means = torch.einsum("ibcp,jp->ijbc", colours * seen[:, None, None], seen) / shared.clamp(min=1)[..., None, None]
+    logs = (means + 1e-3).log()
+    weights = shared / shared.max().clamp(min=1)
+    pulls = torch.einsum("ij,ijbc->ibc", weights, logs.transpose(0, 1) - logs)
+    laplacian = torch.diag(weights.sum(1) + 1e-3) - weights  # the small diagonal keeps the mean exposure
+    return torch.linalg.solve(laplacian, pulls.flatten(1)).view_as(pulls).exp()
+
+
+def stitch(
+    views: Sequence[Tensor], rig: Rig, sphere: Sphere, *, match_exposure: bool = True, nearest: bool = False
+) -> tuple[Tensor, Tensor]:
+    """Panoramas (B, C, H, W) and coverage (H, W) from one batch (B, C, h, w) per camera. Gaps are black.
+
+    With `nearest`, each pixel copies its best view, so label colours stay exact.
+    """
+    gains = exposure_gains(views, rig) if match_exposure and not nearest else torch.ones(len(rig), 1, 1)
+    panoramas = torch.zeros(*views[0].shape[:2], sphere.height, sphere.width)
+    total = torch.zeros(sphere.height, sphere.width)
+    for camera, view, gain in zip(rig.cameras, views, gains, strict=True):
+        patch = Patch.of(camera, sphere)
+        if not patch.positions.numel():
+            continue
+        colours, weight = spread(view, camera, sphere, patch, nearest=nearest), _weight(patch.positions)
+        if nearest:
+            patch.write(panoramas, torch.where(weight > patch.read(total), colours, patch.read(panoramas)))
+            patch.write(total, torch.maximum(weight, patch.read(total)))
+        else:
+            patch.add(panoramas, colours.mul_(weight).mul_(gain[..., None, None]))
+            patch.add(total, weight)
+    if not nearest:
+        clamp_like(panoramas.div_(total.clamp(min=1e-30)), torch.stack([view.max() for view in views]))
+    return panoramas, (total > 0).float()
+
+
+def _weight(positions: Tensor) -> Tensor:
+    u, v = positions.unbind(-1)
+    fade = ((1 + 1e-5 - torch.maximum(u.abs(), v.abs())) / EDGE_FADE).clamp(0, 1)
+    return (torch.hypot(u, v).clamp(max=2) / -CENTRE_FALLOFF).exp() * fade

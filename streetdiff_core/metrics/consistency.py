@@ -1,0 +1,57 @@
+"""Seams, detail and agreement. Blur flatters seams and agreement, so always report detail beside them."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ..geometry.filters import look_up, wrap_columns
+from ..geometry.rigs import Rig
+
+
+def psnr(error: Tensor) -> float:
+    return float(-10 * error.square().mean().clamp(min=1e-12).log10())
+
+
+def _columns_after(headings: Sequence[float], width: int) -> Tensor:
+    return ((torch.tensor(headings) / 360 + 0.5) * width).round().long() % width
+
+
+def seam_ratio(panorama: Tensor, headings: Sequence[float] = (180,)) -> float:
+    """The mean colour step across the joins at `headings`, over the mean step between any neighbouring columns."""
+    steps = (panorama - panorama.roll(1, -1)).abs().flatten(0, -2).mean(0)
+    return float(steps[_columns_after(headings, len(steps))].mean() / steps.mean().clamp(min=1e-12))
+
+
+def _laplacian(pictures: Tensor) -> Tensor:
+    """(..., H, W) to (..., H - 2, W - 2)."""
+    return pictures.diff(n=2, dim=-1)[..., 1:-1, :] + pictures.diff(n=2, dim=-2)[..., 1:-1]
+
+
+def join_detail(panorama: Tensor, headings: Sequence[float] = (180,)) -> float:
+    """Laplacian RMS within 2° of the joins, over that from 2° to 6° away. A cross-fade lowers it."""
+    energy = _laplacian(wrap_columns(panorama, 1)).square().flatten(0, -2).mean(0)
+    reach = max(1, round(len(energy) / 180))
+    near = energy[(_columns_after(headings, len(energy))[:, None] + torch.arange(-3 * reach, 3 * reach)) % len(energy)]
+    left, at, right = near.mean(0).view(3, -1).mean(1)
+    return float((2 * at / (left + right).clamp(min=1e-12)).sqrt())
+
+
+def detail(views: Sequence[Tensor], rig: Rig) -> float:
+    """Laplacian RMS over the central 45° of each view (C, h, w), across and down."""
+    energies = []
+    for view, camera in zip(views, rig.cameras, strict=True):
+        rays = camera.resized(view.shape[-1], view.shape[-2]).rays()[1:-1, 1:-1] @ camera.rotation
+        central = torch.atan2(rays[..., :2].abs().amax(-1), rays[..., 2]).rad2deg() <= 22.5
+        energies.append(_laplacian(view)[:, central].square().mean())
+    return float(torch.stack(energies).mean().sqrt())
+
+
+def overlap_psnr(views: Sequence[Tensor], rig: Rig) -> float:
+    """Between each view (C, h, w) and the next in the rig, where both see the same directions."""
+    errors = []
+    for index, (view, camera) in enumerate(zip(views, rig.cameras, strict=True)):
+        following = (index + 1) % len(rig)
+        positions = rig.cameras[following].locate(camera.resized(view.shape[-1], view.shape[-2]).rays())
+        errors.append((look_up(views[following][None], positions)[0] - view)[:, positions.abs().amax(-1) < 0.98])
+    return psnr(torch.cat(errors, 1))

@@ -1,0 +1,1 @@
+"""The mini: a small latent diffusion model of the Stable Diffusion kind, stored once for both backends."""

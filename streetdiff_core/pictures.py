@@ -1,0 +1,37 @@
+"""Between image files and tensors (3, H, W)."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from .errors import InputError
+
+
+def to_tensor(image: Image.Image) -> Tensor:
+    return torch.from_numpy(np.array(image.convert("RGB"))).permute(2, 0, 1).contiguous().float().div_(255)
+
+
+def to_image(picture: Tensor) -> Image.Image:
+    return Image.fromarray(picture.mul(255).round_().clamp_(0, 255).byte().permute(1, 2, 0).cpu().numpy())
+
+
+def read_picture(path: Path) -> Tensor:
+    """An image file, upright. Transparent parts come out black."""
+    try:
+        with Image.open(path) as file:
+            image = ImageOps.exif_transpose(file)
+    except (OSError, Image.DecompressionBombError) as error:
+        raise InputError(f"Cannot read {path} ({error}). Name a PNG, JPEG, WebP or TIFF picture.") from None
+    if image.mode.startswith("I"):  # Pillow clips 16-bit grey instead of scaling it
+        return torch.from_numpy(np.array(image, dtype=np.float32) / 65535).expand(3, -1, -1)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+    return to_tensor(image)
+
+
+def write_picture(picture: Tensor, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    to_image(picture).save(path, quality=95, subsampling=0, compress_level=1)

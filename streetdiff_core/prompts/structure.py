@@ -1,0 +1,129 @@
+"""Structure prompts: a ControlNet, and a source that gives any lens its hint."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from ..errors import InputError, require_choice
+from ..geometry.cameras import Lens
+from ..geometry.projection import coverage, extract
+from ..geometry.sphere import Sphere
+from ..scene.classes import class_colours
+from ..scene.render import Frame, Scene, boundaries
+from .palettes import read_segmentation
+
+KINDS = ("segmentation", "contour", "contour from segmentation", "sketch", "depth")
+MIN_INK = 0.05
+Render = Callable[[Scene, Lens], Frame]
+
+
+def _label_hint(labels: Tensor, kind: str, lens: Lens) -> Tensor:
+    if kind == "segmentation":
+        return class_colours(labels)
+    return boundaries(labels, wraps=isinstance(lens, Sphere)).float().expand(3, -1, -1)
+
+
+@dataclass(frozen=True)
+class PlanSource:
+    """Renders each hint through its own lens, so thin lines are never resampled."""
+
+    scene: Scene
+    kind: str
+    scenes = 1
+    report = ""
+
+    def __post_init__(self) -> None:
+        require_choice("kind", self.kind, KINDS)
+
+    def hints(self, lenses: Sequence[Lens], _scene: int, render: Render) -> tuple[Tensor, Tensor]:
+        pictures = torch.stack([self._hint(render(self.scene, lens)) for lens in lenses])
+        return pictures, torch.ones_like(pictures[:, :1])
+
+    def _hint(self, frame: Frame) -> Tensor:
+        if self.kind.endswith("segmentation"):
+            return _label_hint(frame.labels(), self.kind, frame.lens)
+        return frame.depth_hint() if self.kind == "depth" else frame.lines()
+
+
+class PictureSource:
+    """Projects panoramic pictures (B, 3, H, W), one for each scene or one for all."""
+
+    def __init__(self, pictures: Tensor, kind: str, name: str = "image") -> None:
+        require_choice("kind", kind, KINDS)
+        self.sphere, self.kind, self.scenes, self.report = Sphere.of(pictures, name), kind, len(pictures), ""
+        if kind.endswith("segmentation"):
+            readings = [read_segmentation(picture) for picture in pictures]
+            self.maps = torch.stack([reading.labels for reading in readings])[:, None].float()
+            self.report = "\n".join(dict.fromkeys(reading.report() for reading in readings))
+        elif kind == "depth":
+            self.maps = pictures.mean(1, keepdim=True).clamp(0, 1)
+        else:
+            self.maps = torch.stack([ink(picture, firm=kind == "sketch") for picture in pictures])
+
+    def hints(self, lenses: Sequence[Lens], scene: int, _render: Render) -> tuple[Tensor, Tensor]:
+        is_labels = self.kind.endswith("segmentation")
+        views = torch.cat(extract(self.maps[scene % self.scenes, None], lenses, nearest=is_labels))
+        if is_labels:
+            views = torch.stack([_label_hint(v[0].long(), self.kind, x) for v, x in zip(views, lenses, strict=True)])
+        elif self.kind != "depth":  # shrinking dims a thin line in proportion
+            gains = torch.tensor([max(1, self.sphere.density / lens.density) for lens in lenses])
+            views = (views * gains.view(-1, 1, 1, 1)).clamp(max=1)
+        covered = torch.stack([coverage(self.sphere, lens) for lens in lenses])[:, None].float()
+        return (views * covered).expand(-1, 3, -1, -1), covered
+
+
+def ink(drawing: Tensor, *, firm: bool) -> Tensor:
+    """A drawing (3, H, W) on any plain background as white on black (1, H, W). `firm` drops paper grain."""
+    paper = drawing.flatten(1).median(1).values[:, None, None]
+    strokes = (drawing - paper).abs().amax(0, keepdim=True)
+    if strokes.max() < MIN_INK:
+        raise InputError("image is blank. Draw on an opaque background, dark on light or light on dark.")
+    strokes = strokes / strokes.max()
+    return ((strokes - 0.15) / 0.4).clamp(0, 1) if firm else strokes
+
+
+@dataclass(frozen=True)
+class Structure:
+    control: Any  # the backend's ControlNet
+    source: PlanSource | PictureSource
+    strength: float = 0.7
+    start: float = 0.0  # as shares of the model's whole noise range
+    end: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.start > self.end:
+            raise InputError(f"start_percent ({self.start}) is after end_percent ({self.end}). Swap them.")
+
+
+@dataclass(frozen=True)
+class Hint:
+    structure: Structure
+    pictures: Tensor  # (B, 3, H, W)
+    covered: Tensor  # (B, 1, H, W); the ControlNet is off where this is 0
+
+
+def confine(residual: Tensor, covered: Tensor) -> Tensor:
+    """A ControlNet's output (k * B, C, h, w), switched off outside a coverage (B, 1, H, W)."""
+    mask = interpolate(covered, residual.shape[2:], mode="area").to(residual)
+    return residual * mask.repeat(len(residual) // len(covered), 1, 1, 1)
+
+
+def hints_for(structures: Sequence[Structure], lenses: Sequence[Lens], scene: int) -> list[Hint]:
+    """Hints for equally sized lenses, leaving out those that would do nothing."""
+    render = cache(Scene.view)
+    hints = (Hint(s, *s.source.hints(lenses, scene, render)) for s in structures if s.strength)
+    return [hint for hint in hints if hint.covered.any()]
+
+
+def count_scenes(structures: Sequence[Structure], **batches: int) -> int:
+    """The batch size that all inputs agree on; an input of one serves every scene."""
+    batches |= {f"structure {i}": structure.source.scenes for i, structure in enumerate(structures, 1)}
+    if len(sizes := set(batches.values()) - {1}) > 1:
+        listed = ", ".join(f"{name} has {size}" for name, size in batches.items() if size > 1)
+        raise InputError(f"Batch sizes differ: {listed}. Make them equal, or 1.")
+    return max(sizes, default=1)

@@ -1,0 +1,1 @@
+"""Sampling of panoramas and views, written against a small backend interface."""

@@ -1,0 +1,89 @@
+"""What the samplers need from ComfyUI or diffusers."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from torch import Tensor
+
+from ..errors import InputError
+from ..geometry.cameras import Lens
+from ..mini.architecture import LATENT_SCALE, TEXT_WIDTH
+from ..prompts.structure import Hint
+from .noise import Draw
+
+UNET_STRIDE = 8  # latent cells in one cell of the deepest level; a wrapped width must be a multiple
+
+
+@dataclass(frozen=True)
+class Family:
+    """A model family's defaults."""
+
+    name: str
+    view_size: int
+    panorama_width: int
+    latent_scale: int = 8
+    noise_level: float = 0.64  # StochSync's
+
+    def fit(self, width: float, height: float) -> tuple[int, int]:
+        """The nearest size that the model takes."""
+        unit = UNET_STRIDE * self.latent_scale
+        return unit * max(1, round(width / unit)), unit * max(1, round(height / unit))
+
+    def native(self, width: int, height: int, side: int = 0) -> tuple[int, int]:
+        """A size of this shape with the area of a square of `side`, by default the model's own."""
+        scale = (side or self.view_size) / math.sqrt(width * height)
+        return self.fit(width * scale, height * scale)
+
+
+SD15 = Family("SD1.5", 512, 2048)
+SD2 = Family("SD2", 512, 2048)
+SDXL = Family("SDXL", 1024, 2048)
+MINI = Family("the mini", 128, 512, LATENT_SCALE)
+FAMILY_BY_TEXT_WIDTH = {TEXT_WIDTH: MINI, 768: SD15, 1024: SD2, 1280: SDXL, 2048: SDXL}
+
+
+def require_plain_unet(input_channels: int) -> None:
+    if input_channels != 4:
+        raise InputError(
+            f"model is an inpainting or image-editing checkpoint ({input_channels} input channels), "
+            "which needs a picture to start from. Load its ordinary text-to-image version."
+        )
+
+
+@dataclass(frozen=True)
+class Job:
+    """One batch of equally sized pictures to denoise."""
+
+    lenses: Sequence[Lens]
+    draws: Sequence[Draw]
+    hints: Sequence[Hint]
+    latents: Tensor | None = None  # (B, C, h, w) to start from
+    noise_level: float = 1.0
+    release: Tensor | None = None  # (B, 1, h, w), see `schedule.is_free`
+    wraps: bool = False
+
+    def latent_shape(self, family: Family, channels: int) -> tuple[int, int, int]:
+        return channels, self.lenses[0].height // family.latent_scale, self.lenses[0].width // family.latent_scale
+
+    def item(self, index: int) -> "Job":
+        one = slice(index, index + 1)
+        hints = [Hint(hint.structure, hint.pictures[one], hint.covered[one]) for hint in self.hints]
+        latents, release = (None if x is None else x[one] for x in (self.latents, self.release))
+        return Job(self.lenses[one], self.draws[one], hints, latents, self.noise_level, release, self.wraps)
+
+
+class Backend(Protocol):
+    """A model with its prompts and sampler settings. Pictures are (B, 3, H, W) on the CPU."""
+
+    family: Family
+
+    def expect(self, pictures: int) -> None:
+        """Add to the number of pictures that the progress bar counts."""
+
+    def encode(self, pictures: Tensor) -> Tensor: ...
+
+    def decode(self, latents: Tensor) -> Tensor: ...
+
+    def denoise(self, job: Job) -> Tensor: ...

@@ -1,0 +1,43 @@
+"""The panorama branch."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ..geometry.filters import resize
+from ..geometry.sphere import Sphere
+from ..prompts.structure import Structure, count_scenes, hints_for
+from .backend import Backend, Family, Job
+from .noise import SEED_RANGE, Draw
+from .wrapping import decode_wrapped
+
+PANORAMA_STEPS = 25
+MAX_SAMPLED_WIDTH = 8192
+
+
+def panorama_grid(family: Family, width: int = 0, height: int = 0) -> Sphere:
+    """A zero takes the family's default: a 4:1 band."""
+    width = width or family.panorama_width
+    return Sphere(width, height or round(width / 4))
+
+
+def sample_panoramas(
+    backend: Backend, sphere: Sphere, structures: Sequence[Structure], seed: int, batch_size: int = 1, wrap: bool = True
+) -> Tensor:
+    """Panoramas (B, 3, H, W); item i is the lone result for seed + i."""
+    scenes = count_scenes(structures, batch_size=batch_size)
+    backend.expect(scenes)
+    return torch.cat([sample_panorama(backend, sphere, structures, seed, scene, wrap) for scene in range(scenes)])
+
+
+def sample_panorama(
+    backend: Backend, sphere: Sphere, structures: Sequence[Structure], seed: int, scene: int, wrap: bool = True
+) -> Tensor:
+    """One scene's panorama (1, 3, H, W)."""
+    width, height = backend.family.fit(sphere.width, sphere.height)
+    lens = sphere.resized(width, height)
+    draw = Draw((seed + scene) % SEED_RANGE)
+    latents = backend.denoise(Job([lens], [draw], hints_for(structures, [lens], scene), wraps=wrap))
+    picture = decode_wrapped(backend.decode, latents) if wrap else backend.decode(latents)
+    return resize(picture, sphere.width, sphere.height, wraps=wrap)

@@ -1,0 +1,45 @@
+"""Making a flat model see a cylinder."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from ..geometry.filters import wrap_columns
+
+DECODE_MARGIN = 16  # latent columns
+
+
+class CircularConvolutions(TorchFunctionMode):
+    """Within this context, and on this thread only, 2D convolutions wrap in x. No module is changed."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return (_circular_conv2d if func is torch.conv2d else func)(*args, **(kwargs or {}))
+
+
+def _circular_conv2d(
+    input: Tensor, weight: Tensor, bias: Any = None, stride: Any = 1, padding: Any = 0, *args: Any, **kwargs: Any
+) -> Tensor:
+    if padding == "same":
+        padding = tuple(size // 2 for size in weight.shape[2:])
+    rows, columns = (0, 0) if padding == "valid" else (padding, padding) if isinstance(padding, int) else padding
+    return torch.conv2d(wrap_columns(input, columns), weight, bias, stride, (rows, 0), *args, **kwargs)
+
+
+def decode_wrapped(decode: Callable[[Tensor], Tensor], latents: Tensor) -> Tensor:
+    """Decode (B, C, h, w) as a cylinder, whether or not the decoder works in tiles.
+
+    Both ends decode the columns round the join. They differ only where tiles normalise differently, and are
+    feathered together just as the tiles are.
+    """
+    margin = min(DECODE_MARGIN, latents.shape[-1])
+    wide = decode(wrap_columns(latents, margin))
+    scale = wide.shape[-1] // (latents.shape[-1] + 2 * margin)
+    width, reach = latents.shape[-1] * scale, margin * scale // 2
+    start = margin * scale - reach
+    ramp = (torch.arange(2 * reach, device=wide.device) + 0.5) / (2 * reach)
+    picture = wide[..., start : start + width].clone()
+    picture[..., : 2 * reach] = wide[..., start + width :][..., : 2 * reach].lerp(picture[..., : 2 * reach], ramp)
+    return picture.roll(-reach, -1)

@@ -1,0 +1,1 @@
+"""Street plans, and their exact rendering for any camera or the sphere."""

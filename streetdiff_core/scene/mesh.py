@@ -1,0 +1,107 @@
+"""A plan as the quads and balls that rays are cast at."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .plan import GROUND_KINDS, Building, Outline, Plan, Prop
+from .shapes import Surface, crown, unit_shape
+
+HORIZON = 20_000.0
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """Primitives are numbered quads first, then balls, then one for the sky: P = Q + S + 1."""
+
+    quads: Tensor  # (Q, 4, 3)
+    normals: Tensor  # (Q, 3)
+    layers: Tensor  # (Q,) of two quads in one plane, the higher layer shows
+    balls: Tensor  # (S, 4) centre and radius
+    surfaces: Tensor  # (P,)
+    owners: Tensor  # (P,) 1 + the index in `Plan.things`; 0 for ground and sky
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Mesh":
+        everywhere = HORIZON * np.array([[(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]])
+        ground = [(plan.ground, everywhere)] + [(a.kind, trapezoids((a.outline, *a.holes), 0)) for a in plan.areas]
+        pieces = [(faces, np.full(len(faces), Surface[kind.upper()])) for kind, faces in ground]
+        pieces += [*map(_building_faces, plan.buildings), *map(_prop_faces, plan.props)]
+        counts = [len(faces) for faces, _ in pieces]
+        layers = [0] + [1 + GROUND_KINDS.index(area.kind) for area in plan.areas] + [0] * len(plan.things)
+        owners = [0] * len(ground) + list(range(1, len(plan.things) + 1))
+
+        trees = {i + 1: _leaves(t) for i, t in enumerate(plan.things) if isinstance(t, Prop) and t.kind == "tree"}
+        balls = np.concatenate([np.empty((0, 4)), *trees.values()])
+        ball_owners = [owner for owner, leaves in trees.items() for _ in leaves]
+
+        quads = np.concatenate([faces for faces, _ in pieces])
+        normals = np.cross(quads[:, 2] - quads[:, 0], quads[:, 3] - quads[:, 1])
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-12)
+        surfaces = np.concatenate([*(s for _, s in pieces), np.full(len(balls), Surface.FOLIAGE), [Surface.SKY]])
+        return cls(
+            quads=torch.from_numpy(quads).float(),
+            normals=torch.from_numpy(normals).float(),
+            layers=torch.from_numpy(np.repeat(layers, counts)),
+            balls=torch.from_numpy(balls).float(),
+            surfaces=torch.from_numpy(surfaces).long(),
+            owners=torch.tensor([*np.repeat(owners, counts).tolist(), *ball_owners, 0]),
+        )
+
+
+def trapezoids(rings: tuple[Outline, ...], z: float) -> np.ndarray:
+    """Upward quads (Q, 4, 3) that fill a polygon, concave or with holes, by the even-odd rule."""
+    edges = [sorted(edge) for ring in rings for edge in pairwise((*ring, ring[0]))]
+    quads = []
+    for near, far in pairwise(sorted({x for ring in rings for x, _ in ring})):
+        cuts = [
+            [y0 + (y1 - y0) * (x - x0) / (x1 - x0) for x in (near, far)]
+            for (x0, y0), (x1, y1) in edges
+            if x0 <= near and far <= x1
+        ]
+        cuts.sort(key=sum)
+        for low, high in zip(cuts[::2], cuts[1::2], strict=True):
+            quads.append([(near, low[0], z), (far, low[1], z), (far, high[1], z), (near, high[0], z)])
+    return np.array(quads).reshape(-1, 4, 3)
+
+
+def _wound(ring: Outline, anticlockwise: bool) -> np.ndarray:
+    area = sum(x0 * y1 - x1 * y0 for (x0, y0), (x1, y1) in pairwise((*ring, ring[0])))
+    return np.array(ring if (area > 0) == anticlockwise else ring[::-1], dtype=float)
+
+
+def _building_faces(building: Building) -> tuple[np.ndarray, np.ndarray]:
+    rings = [_wound(building.outline, True), *(_wound(hole, False) for hole in building.holes)]
+    starts = np.insert(np.concatenate(rings), 2, 0, axis=1)
+    ends = np.insert(np.concatenate([np.roll(ring, -1, 0) for ring in rings]), 2, 0, axis=1)
+    up = np.array([0, 0, building.height])
+    walls = np.stack([starts, ends, ends + up, starts + up], 1)
+    if building.roof_height and len(starts) == 4:
+        apex = np.tile(starts.mean(0) + up + [0, 0, building.roof_height], (4, 1))
+        roof = np.stack([starts + up, ends + up, apex, apex], 1)
+    else:
+        roof = trapezoids((building.outline, *building.holes), building.height)
+    return np.concatenate([walls, roof]), np.repeat([Surface.WALL, Surface.ROOF], [len(walls), len(roof)])
+
+
+def heading_matrix(heading: float) -> np.ndarray:
+    """The rotation (3, 3) that turns forward to a heading."""
+    cos, sin = np.cos(np.radians(heading)), np.sin(np.radians(heading))
+    return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+
+
+def _placed(points: np.ndarray, prop: Prop) -> np.ndarray:
+    return (points * prop.size) @ heading_matrix(prop.heading).T + (*prop.position, 0)
+
+
+def _prop_faces(prop: Prop) -> tuple[np.ndarray, np.ndarray]:
+    faces, surfaces = unit_shape(prop.kind, prop.id % 2)
+    return _placed(faces, prop), surfaces
+
+
+def _leaves(tree: Prop) -> np.ndarray:
+    centres, radii = crown(np.random.default_rng(tree.id))
+    return np.c_[_placed(centres, tree), radii * tree.size[1]]

@@ -1,0 +1,113 @@
+"""Labels, depth, instances and lines of a plan, through any lens."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from ..geometry.cameras import Camera, Lens
+from ..geometry.sphere import Sphere
+from .classes import ADE20K, class_colours
+from .mesh import Mesh, heading_matrix
+from .plan import Building, Plan
+from .raycast import cast
+from .shapes import Surface
+
+GROUND_CLASSES = {
+    Surface.SKY: "sky",
+    Surface.PAVEMENT: "sidewalk",
+    Surface.GRASS: "grass",
+    Surface.ROAD: "road",
+    Surface.CROSSING: "road",
+    Surface.MARKING: "road",
+}
+PROP_CLASSES = {"pole": "streetlight"}  # the other kinds are ADE20K's own names
+MIN_STOREY_PIXELS = 4  # closer storey lines would merge into a white patch
+
+
+class Scene:
+    """A plan made ready for rendering."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.mesh = mesh = Mesh.of(plan)
+        names = list(ADE20K)
+        kinds = ["building" if isinstance(t, Building) else PROP_CLASSES.get(t.kind, t.kind) for t in plan.things]
+        by_owner = torch.tensor([0, *map(names.index, kinds)])
+        by_surface = torch.tensor([names.index(GROUND_CLASSES.get(surface, "sky")) for surface in Surface])
+        self.labels = 1 + torch.where(mesh.owners > 0, by_owner[mesh.owners], by_surface[mesh.surfaces])
+        self.storey_heights = torch.tensor([1.0, *(b.storey_height for b in plan.buildings), *[1.0] * len(plan.props)])
+
+    def view(self, lens: Lens) -> "Frame":
+        """What a lens sees from the plan's viewpoint. A camera with a mounting height of its own keeps it."""
+        viewpoint = self.plan.viewpoint
+        ego_to_plan = torch.from_numpy(heading_matrix(viewpoint.heading)).float()
+        mount = lens.position if isinstance(lens, Camera) else torch.zeros(3)
+        origin = ego_to_plan @ mount + torch.tensor([viewpoint.x, viewpoint.y, 0 if mount[2] > 0 else viewpoint.height])
+        rays = lens.rays() @ ego_to_plan.T
+        return Frame(self, lens, origin, rays, *cast(self.mesh, origin, rays))
+
+
+@dataclass(frozen=True)
+class Frame:
+    scene: Scene
+    lens: Lens
+    origin: Tensor  # (3,) in the plan's frame
+    rays: Tensor  # (H, W, 3) in the plan's frame
+    primitives: Tensor  # (H, W)
+    distance: Tensor  # (H, W) metres along each ray, infinite for sky
+
+    @cached_property
+    def surfaces(self) -> Tensor:
+        return self.scene.mesh.surfaces[self.primitives]
+
+    @cached_property
+    def owners(self) -> Tensor:
+        return self.scene.mesh.owners[self.primitives]
+
+    def labels(self) -> Tensor:
+        """ADE20K label ids (H, W), from 1."""
+        return self.scene.labels[self.primitives]
+
+    def instances(self) -> Tensor:
+        """The id (H, W) of the building or prop at each pixel; 0 for ground and sky."""
+        return torch.tensor([0, *(thing.id for thing in self.scene.plan.things)])[self.owners]
+
+    def segmentation(self) -> Tensor:
+        """(3, H, W) in ADE20K colours."""
+        return class_colours(self.labels())
+
+    def depth_hint(self) -> Tensor:
+        """Inverse distance (3, H, W), sky black. White is the ground underfoot, for every lens in the scene."""
+        return (self.scene.plan.viewpoint.height / self.distance).clamp(max=1).expand(3, -1, -1)
+
+    def metres(self) -> Tensor:
+        """Distance along each ray (3, H, W), 0 for sky."""
+        return self.distance.nan_to_num(posinf=0).expand(3, -1, -1)
+
+    def lines(self) -> Tensor:
+        """Kerbs, markings, outlines, building edges and storeys (3, H, W), one pixel wide, white on black."""
+        wraps = isinstance(self.lens, Sphere)
+        is_wall = self.surfaces == Surface.WALL
+        facets = torch.where(is_wall, -1 - self.primitives, self.owners * len(Surface) + self.surfaces)
+        storey_height = self.scene.storey_heights[self.owners]
+        level = (self.origin[2] + self.rays[..., 2] * self.distance.clamp(max=1e6)) / storey_height
+        legible = is_wall & (storey_height * self.lens.density > MIN_STOREY_PIXELS * self.distance)
+        drawn = boundaries(facets, wraps) | (boundaries(level.floor(), wraps) & legible)
+        return drawn.float().expand(3, -1, -1)
+
+
+def instance_colours(ids: Tensor) -> Tensor:
+    """Instance ids (H, W) as well separated colours (3, H, W); 0 is black."""
+    codes = ids % 2**24 * 0x9E3779 % 2**24
+    return torch.stack([codes >> shift & 255 for shift in (16, 8, 0)]) / 255
+
+
+def boundaries(regions: Tensor, wraps: bool) -> Tensor:
+    """Where a map (..., H, W) differs from the pixel to the right or below."""
+    edges = regions != regions.roll(-1, -1)
+    if not wraps:
+        edges[..., -1] = False
+    edges[..., :-1, :] |= regions[..., :-1, :] != regions[..., 1:, :]
+    return edges

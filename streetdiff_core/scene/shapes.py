@@ -1,0 +1,145 @@
+"""Silhouettes of props, in a unit box: x from -0.5 to 0.5 (the front), y from -0.5 to 0.5, z from 0 to 1.
+
+Faces are convex quads (Q, 4, 3), anticlockwise seen from outside; a triangle repeats a corner.
+"""
+
+from enum import IntEnum, auto
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+class Surface(IntEnum):
+    SKY = 0
+    PAVEMENT = auto()
+    GRASS = auto()
+    ROAD = auto()
+    CROSSING = auto()
+    MARKING = auto()
+    WALL = auto()
+    ROOF = auto()
+    PAINT = auto()
+    GLASS = auto()
+    TYRE = auto()
+    METAL = auto()
+    LAMP = auto()
+    TAIL_LAMP = auto()
+    BARK = auto()
+    FOLIAGE = auto()
+    SKIN = auto()
+
+
+Part = tuple[Surface, np.ndarray]
+
+
+def extrude(profile: ArrayLike, right: float, left: float) -> np.ndarray:
+    """A convex, anticlockwise side profile (N, 2) of (x, z), swept along y."""
+    corners = np.asarray(profile, dtype=float)
+    near, far = (np.insert(corners, 1, y, axis=1) for y in (right, left))
+    rim = np.stack([near, far, np.roll(far, -1, 0), np.roll(near, -1, 0)], 1)
+    fan = [[0, i, i + 1, min(i + 2, len(corners) - 1)] for i in range(1, len(corners) - 1, 2)]
+    return np.concatenate([rim, near[fan], far[fan][:, ::-1]])
+
+
+def box(back: float, front: float, right: float, left: float, bottom: float, top: float) -> np.ndarray:
+    return extrude([(back, bottom), (front, bottom), (front, top), (back, top)], right, left)
+
+
+def _oval(x: float, z: float, radius_x: float, radius_z: float) -> np.ndarray:
+    angle = np.linspace(0, 2 * np.pi, 10, endpoint=False) + np.pi / 10
+    return np.stack([x + radius_x * np.cos(angle), z + radius_z * np.sin(angle)], 1)
+
+
+def _running_gear(axle: float, radius_x: float, radius_z: float, lamp_height: float) -> list[Part]:
+    parts = []
+    for x in (-axle, axle):
+        parts.append((Surface.METAL, extrude(_oval(x, radius_z, radius_x / 2, radius_z / 2), -0.505, 0.505)))
+        for y in (-0.5, 0.36):
+            parts.append((Surface.TYRE, extrude(_oval(x, radius_z, radius_x, radius_z), y, y + 0.14)))
+    for y in (-0.44, 0.24):
+        parts.append((Surface.LAMP, box(0.46, 0.502, y, y + 0.2, lamp_height, lamp_height + radius_z * 0.45)))
+        parts.append((Surface.TAIL_LAMP, box(-0.502, -0.46, y, y + 0.2, lamp_height, lamp_height + radius_z * 0.5)))
+    return parts
+
+
+def _car(tail: float) -> list[Part]:
+    """`tail` is where the roof ends: near the middle on a saloon, near the back on a hatchback."""
+    body = [(-0.47, 0.15), (0.47, 0.15), (0.5, 0.3), (0.48, 0.52), (0.24, 0.63), (-0.47, 0.65), (-0.5, 0.38)]
+    cabin = np.array([(tail - 0.13, 0.62), (0.25, 0.62), (0.08, 0.96), (tail, 0.96)])
+    roof = [(tail - 0.005, 0.95), (0.085, 0.95), (0.02, 1), (tail + 0.05, 1)]
+    upper = [(Surface.GLASS, extrude(cabin, -0.45, 0.45)), (Surface.PAINT, extrude(roof, -0.46, 0.46))]
+    upper.append((Surface.PAINT, box(-0.09, -0.065, -0.46, 0.46, 0.62, 0.96)))
+    for _, faces in upper:
+        faces[..., 1] *= 1 - 0.5 * (faces[..., 2] - 0.62)  # the cabin leans inward
+    return [(Surface.PAINT, extrude(body, -0.49, 0.49)), *upper, *_running_gear(0.3, 0.078, 0.23, 0.4)]
+
+
+def _van() -> list[Part]:
+    body = [(-0.5, 0.13), (0.5, 0.13), (0.49, 0.45), (0.27, 0.95), (0.2, 1), (-0.49, 1)]
+    glass = [(0.1, 0.56), (0.447, 0.56), (0.306, 0.88), (0.1, 0.88)]
+    panels = [(Surface.PAINT, extrude(body, -0.485, 0.485)), (Surface.GLASS, extrude(glass, -0.49, 0.49))]
+    return panels + _running_gear(0.31, 0.07, 0.165, 0.32)
+
+
+def _truck() -> list[Part]:
+    cab = [(0.24, 0.14), (0.5, 0.14), (0.5, 0.48), (0.46, 0.78), (0.24, 0.8)]
+    glass = [(0.33, 0.5), (0.502, 0.5), (0.47, 0.73), (0.33, 0.73)]
+    return [
+        (Surface.PAINT, extrude(cab, -0.46, 0.46)),
+        (Surface.GLASS, extrude(glass, -0.465, 0.465)),
+        (Surface.PAINT, box(-0.5, 0.22, -0.49, 0.49, 0.3, 1)),
+        (Surface.TYRE, box(-0.48, 0.24, -0.35, 0.35, 0.15, 0.3)),
+        *_running_gear(0.33, 0.065, 0.145, 0.22),
+    ]
+
+
+def _bus() -> list[Part]:
+    body = [(-0.5, 0.1), (0.5, 0.1), (0.5, 0.88), (0.48, 1), (-0.48, 1), (-0.5, 0.92)]
+    windows = [box(x, x + 0.135, -0.495, 0.495, 0.48, 0.84) for x in np.arange(-0.46, 0.4, 0.157)]
+    windows.append(box(-0.502, 0.502, -0.43, 0.43, 0.45, 0.85))
+    panels = [(Surface.PAINT, extrude(body, -0.49, 0.49)), (Surface.GLASS, np.concatenate(windows))]
+    return panels + _running_gear(0.29, 0.047, 0.16, 0.22)
+
+
+def _pole() -> list[Part]:
+    arm = [(0, 0.94), (0.5, 0.985), (0.5, 1), (0, 0.957)]
+    return [
+        (Surface.METAL, np.concatenate([box(-0.05, 0.05, -0.27, 0.27, 0, 0.96), extrude(arm, -0.2, 0.2)])),
+        (Surface.LAMP, box(0.2, 0.5, -0.5, 0.5, 0.95, 0.98)),
+    ]
+
+
+def _person() -> list[Part]:
+    legs = [
+        extrude([(step - 0.2, 0), (step + 0.25, 0), (0.3, 0.5), (-0.3, 0.5)], y, y + 0.3)
+        for step, y in ((-0.3, -0.33), (0.25, 0.03))
+    ]
+    arms = [box(-0.2, 0.2, y, y + 0.15, 0.45, 0.81) for y in (-0.5, 0.35)]
+    torso = extrude([(-0.35, 0.48), (0.35, 0.48), (0.42, 0.74), (0.2, 0.85), (-0.3, 0.85)], -0.35, 0.35)
+    return [
+        (Surface.TYRE, np.concatenate(legs)),
+        (Surface.PAINT, np.concatenate([torso, *arms])),
+        (Surface.SKIN, extrude(_oval(0, 0.925, 0.36, 0.078), -0.17, 0.17)),
+    ]
+
+
+def _trunk() -> list[Part]:
+    return [(Surface.BARK, extrude([(-0.045, 0), (0.045, 0), (0.025, 0.6), (-0.025, 0.6)], -0.035, 0.035))]
+
+
+@cache
+def unit_shape(kind: str, variant: int) -> tuple[np.ndarray, np.ndarray]:
+    """Faces (Q, 4, 3) and their surfaces (Q,). `variant` is 0 or 1."""
+    builders = {"van": _van, "truck": _truck, "bus": _bus, "pole": _pole, "person": _person, "tree": _trunk}
+    parts = _car((-0.22, -0.34)[variant]) if kind == "car" else builders[kind]()
+    surfaces = np.concatenate([np.full(len(faces), surface) for surface, faces in parts])
+    return np.concatenate([faces for _, faces in parts]), surfaces
+
+
+def crown(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Clumps of leaves, large at the heart and small at the ragged rim: centres (S, 3) and radii (S,) in widths."""
+    outward = rng.normal(size=(64, 3))
+    spread = np.linspace(0.02, 1, 64) ** 0.4
+    centres = outward / np.linalg.norm(outward, axis=1, keepdims=True) * spread[:, None] * [0.44, 0.44, 0.29]
+    return centres + [0, 0, 0.67], (0.31 - 0.24 * spread) * rng.uniform(0.8, 1.2, 64)

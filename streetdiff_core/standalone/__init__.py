@@ -1,0 +1,1 @@
+"""The diffusers backend and the `streetdiff` command."""

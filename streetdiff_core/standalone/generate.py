@@ -1,0 +1,88 @@
+"""`streetdiff generate`: from text and structure to views and a panorama."""
+
+import json
+import sys
+import time
+from argparse import Namespace
+
+import torch
+from tqdm import tqdm
+
+from ..errors import InputError
+from ..geometry.rigs import ring
+from ..geometry.stitching import by_camera, covered_band, natural_width, stitch
+from ..metrics.consistency import detail, overlap_psnr, seam_ratio
+from ..pictures import read_picture, write_picture
+from ..prompts.headings import HeadingText
+from ..prompts.structure import PictureSource, PlanSource, Structure
+from ..sampling.backend import MINI
+from ..sampling.panorama import PANORAMA_STEPS, panorama_grid, sample_panoramas
+from ..sampling.views import VIEW_STEPS, ViewSampler, ViewSettings
+from ..scene.presets import Street
+from ..scene.render import Scene
+from .backend import DiffusersBackend
+from .folders import write_views
+from .models import Parts, load_controlnet, load_model
+
+REPORT_VERSION = 1
+CONTOUR_STRENGTH = 0.5
+MINI_CFG, STOCK_CFG = 2.0, 6.0
+
+
+def _structures(args: Namespace, parts: Parts, picture: PictureSource | None) -> list[Structure]:
+    main, lines = (
+        load_controlnet(name, option, parts) if name else parts.controlnet
+        for option, name in (("--controlnet", args.controlnet), ("--contour-controlnet", args.contour_controlnet))
+    )
+    if main is None and (picture or (args.plan and lines is None)):
+        raise InputError(
+            f"--plan and --structure need a ControlNet for {parts.family.name}. Name it with --controlnet."
+        )
+    if picture:
+        if parts.family is MINI and picture.kind == "depth" and not args.controlnet:
+            raise InputError("--kind depth: the mini reads only segmentations and lines. Name another --model.")
+        return [Structure(main, picture)]
+    scene = Scene(Street(args.plan or Street.preset, args.seed).plan())
+    wanted = ((main, "segmentation", Structure.strength), (lines, "contour", CONTOUR_STRENGTH))
+    return [Structure(control, PlanSource(scene, kind), strength) for control, kind, strength in wanted if control]
+
+
+@torch.inference_mode()
+def generate(args: Namespace) -> None:
+    picture = PictureSource(read_picture(args.structure)[None], args.kind, "--structure") if args.structure else None
+    if picture and picture.report:
+        print(picture.report, file=sys.stderr)
+    parts = load_model(args.model)
+    structures, rig = _structures(args, parts, picture), ring(args.size or parts.family.view_size)
+    positive, negative = parts.encode_text(args.prompt), parts.encode_text(args.negative)
+    headings = [HeadingText(parts.encode_text(text), heading) for heading, text in args.heading if text.strip()]
+    cfg = args.cfg if args.cfg is not None else MINI_CFG if parts.family is MINI else STOCK_CFG
+
+    started = time.perf_counter()
+    with tqdm(total=0, unit="step", disable=None) as progress:
+        pano_backend, view_backend = (
+            DiffusersBackend(parts, positive, negative, args.steps or steps, cfg, headings, progress)
+            for steps in (PANORAMA_STEPS, VIEW_STEPS)
+        )
+        first = sample_panoramas(pano_backend, panorama_grid(parts.family, 4 * args.size), structures, args.seed)
+        settings = ViewSettings(rounds=1 if structures else 2, sample_size=args.size)
+        (street,) = ViewSampler(view_backend, rig, structures, settings).sample(first, args.seed)
+    views = by_camera(street.views, rig)
+    panorama = stitch(views, rig, covered_band(rig, natural_width(views, rig)))[0][0]
+
+    write_views(args.out / "views", street.views, rig)
+    write_picture(panorama, args.out / "panorama.jpg")
+    raw = [street.raw_views[index] for index in range(len(rig))]
+    report = {
+        "streetdiff_report_version": REPORT_VERSION,
+        "model": args.model or "mini",
+        **{name: getattr(args, name) for name in ("prompt", "negative", "heading", "seed")},
+        "plan": (args.plan or Street.preset) if structures and not picture else None,
+        "cfg": cfg,
+        "seconds": round(time.perf_counter() - started, 2),
+        "seam_ratio": round(seam_ratio(panorama), 3),
+        "raw_overlap_psnr": round(overlap_psnr(raw, rig), 2),
+        "detail": round(detail(street.views, rig), 4),
+    }
+    (args.out / "report.json").write_text(json.dumps(report, indent=2) + "\n")
+    print(args.out / "panorama.jpg")

@@ -1,0 +1,125 @@
+"""The mini, a checkpoint file, a diffusers folder or a hub id, as one set of parts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import diffusers
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from ..errors import InputError
+from ..mini.architecture import BUNDLED, is_mini
+from ..prompts.headings import Text
+from ..sampling.backend import FAMILY_BY_TEXT_WIDTH, MINI, Family, require_plain_unet
+from .mini import Mini
+
+CHUNK_TOKENS = 75
+MIN_SIGNAL = 4.9e-8  # stands in for zero at the end of a zero-terminal-SNR schedule
+
+
+@dataclass(frozen=True)
+class Parts:
+    family: Family
+    unet: Any
+    scheduler: Any  # a DDPMScheduler, read for its noise levels and prediction type
+    encode_text: Callable[[str], Text]
+    encode: Callable[[Tensor], Tensor]  # pictures from -1 to 1, to latents as the UNet takes them
+    decode: Callable[[Tensor], Tensor]
+    controlnet: Any = None  # the mini's own
+
+    def sigmas(self, steps: int) -> Tensor:
+        """Levels (steps + 1,) evenly spaced in timestep and then 0, like ComfyUI's "normal" scheduler."""
+        log_sigmas = self._log_sigmas()
+        t = torch.linspace(len(log_sigmas) - 1, 0, steps)
+        return torch.cat([log_sigmas[t.long()].lerp(log_sigmas[t.ceil().long()], t.frac()).exp(), torch.zeros(1)])
+
+    def timestep(self, sigma: Tensor) -> Tensor:
+        return (self._log_sigmas() - sigma.log()).abs().argmin()
+
+    def _log_sigmas(self) -> Tensor:
+        return (1 / self.scheduler.alphas_cumprod.clamp(min=MIN_SIGNAL) - 1).log() / 2
+
+
+def _device() -> torch.device:
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def _is_file(name: str, option: str) -> bool:
+    """Whether a name means one weights file rather than a folder or a hub id."""
+    path = Path(name)
+    if path.is_dir() or not (path.is_file() or path.suffix in (".safetensors", ".ckpt", ".pt", ".pth", ".bin")):
+        return False
+    if not path.is_file():
+        raise InputError(f"{option}: {name} is missing. Name a .safetensors file, a diffusers folder or a hub id.")
+    try:
+        with safe_open(path, "pt"):
+            return True
+    except SafetensorError:
+        raise InputError(f"{option}: {name} is not a safetensors file. Download that version of it.") from None
+
+
+def _loaded(option: str, load: Callable[..., Any], name: str, **options: Any) -> Any:
+    try:
+        return load(name, **options).to(_device())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{option}: cannot load {name}. Check the name and the connection.\n{error}") from None
+
+
+def load_model(name: str | None) -> Parts:
+    if name is None or (_is_file(name, "--model") and is_mini(Path(name))):
+        mini = Mini.load(Path(name) if name else BUNDLED).to(_device())
+        codec = mini.autoencoder.encoder, mini.autoencoder.decoder
+        return Parts(MINI, mini.unet, mini.scheduler, lambda t: Text(mini.encode_text([t])), *codec, mini.controlnet)
+
+    dtype, overrides = torch.float32 if _device().type == "cpu" else torch.float16, {}
+    if _is_file(name, "--model"):
+        with safe_open(name, "pt") as file:
+            keys = set(file.keys())
+        is_xl = any(key.startswith("conditioner.") for key in keys)
+        pipeline = diffusers.StableDiffusionXLPipeline if is_xl else diffusers.StableDiffusionPipeline
+        pipe = _loaded("--model", pipeline.from_single_file, name, torch_dtype=dtype)
+        if "v_pred" in keys:
+            overrides = {"prediction_type": "v_prediction", "rescale_betas_zero_snr": "ztsnr" in keys}
+    else:
+        load = diffusers.DiffusionPipeline.from_pretrained
+        pipe = _loaded("--model", load, name, torch_dtype=dtype, use_safetensors=True)
+    return _pipeline_parts(pipe, diffusers.DDPMScheduler.from_config(pipe.scheduler.config, **overrides))
+
+
+def _pipeline_parts(pipe: Any, scheduler: Any) -> Parts:
+    unet = getattr(pipe, "unet", None)
+    if unet is None or unet.config.cross_attention_dim not in FAMILY_BY_TEXT_WIDTH:
+        raise InputError(f"--model is a {type(pipe).__name__}, which cannot be sampled here. Use SD1.5, SD2 or SDXL.")
+    require_plain_unet(unet.config.in_channels)
+    vae = pipe.vae.float()  # SDXL's overflows in half precision
+
+    def encode_text(text: str) -> Text:
+        tokens = pipe.tokenizer(text, add_special_tokens=False, verbose=False).input_ids
+        chunks = [pipe.tokenizer.decode(tokens[i : i + CHUNK_TOKENS]) for i in range(0, len(tokens) or 1, CHUNK_TOKENS)]
+        encoded = pipe.encode_prompt(
+            chunks, device=unet.device, num_images_per_prompt=1, do_classifier_free_guidance=False
+        )
+        return Text(encoded[0].flatten(0, 1)[None], encoded[2][:1] if len(encoded) > 2 else None)
+
+    return Parts(
+        FAMILY_BY_TEXT_WIDTH[unet.config.cross_attention_dim],
+        unet,
+        scheduler,
+        encode_text,
+        encode=lambda pictures: vae.encode(pictures).latent_dist.mode() * vae.config.scaling_factor,
+        decode=lambda latents: vae.decode(latents / vae.config.scaling_factor).sample,
+    )
+
+
+def load_controlnet(name: str, option: str, parts: Parts) -> Any:
+    if _is_file(name, option):
+        control = _loaded(option, diffusers.ControlNetModel.from_single_file, name, torch_dtype=parts.unet.dtype)
+    else:
+        load = diffusers.ControlNetModel.from_pretrained
+        control = _loaded(option, load, name, torch_dtype=parts.unet.dtype, use_safetensors=True)
+    if control.config.cross_attention_dim != parts.unet.config.cross_attention_dim:
+        raise InputError(f"{option}: {name} was not made for {parts.family.name}. Name a ControlNet that was.")
+    return control

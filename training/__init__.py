@@ -1,0 +1,1 @@
+"""Standalone training scripts. Run them from a clone, as `python -m training.NAME`."""

@@ -1,0 +1,64 @@
+"""The on-disk data set: Parquet shards with one row per picture, as the `datasets` library reads them."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import datasets
+import torch
+from torch import Tensor
+
+from streetdiff_core.errors import InputError
+from streetdiff_core.pictures import to_tensor
+
+DATA_VERSION = 1
+LAYERS = ("image", "segmentation", "lines")
+FEATURES = datasets.Features(
+    {
+        "format_version": datasets.Value("int32"),
+        "scene": datasets.Value("string"),
+        "camera": datasets.Value("string"),  # a rig of one camera as JSON; null for a panorama
+        "caption": datasets.Value("string"),
+        "labelled_by": datasets.Value("string"),
+        **dict.fromkeys(LAYERS, datasets.Image()),
+    }
+)
+datasets.disable_progress_bars()
+
+
+def shard_path(folder: Path, index: int) -> Path:
+    return folder / f"train-{index:05}.parquet"
+
+
+def write_shard(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    """A shard appears whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    encoded = [FEATURES.encode_example({"format_version": DATA_VERSION, **row}) for row in rows]
+    datasets.Dataset.from_list(encoded, FEATURES).to_parquet(partial)
+    partial.replace(path)
+
+
+class Pictures:
+    """Random batches from a data set, memory-mapped so that its size does not matter."""
+
+    def __init__(self, folder: Path) -> None:
+        shards = sorted(map(str, folder.glob("train-*.parquet")))
+        if not shards:
+            raise InputError(f"{folder} holds no data set. Make one with `python -m training.render_streets`.")
+        self.rows = datasets.load_dataset("parquet", data_files=shards, split="train")
+        if max(self.rows.unique("format_version")) > DATA_VERSION:
+            raise InputError(f"A newer StreetDiff wrote {folder}. Update your clone.")
+        is_panorama = torch.tensor(self.rows.data["camera"].is_null().to_pylist())
+        self.panoramas, self.views = is_panorama.nonzero()[:, 0], (~is_panorama).nonzero()[:, 0]
+
+    def draw(self, count: int, *, panoramas: bool, layers: tuple[str, ...] = LAYERS) -> tuple[Tensor, list[str]]:
+        """Layers (L, B, 3, H, W), mirrored at random and panoramas turned, with their captions."""
+        pool = self.panoramas if panoramas else self.views
+        rows = self.rows.select_columns([*layers, "caption"])[pool[torch.randint(len(pool), (count,))].tolist()]
+        batch = []
+        for images in zip(*(rows[layer] for layer in layers), strict=True):
+            stack = torch.stack([to_tensor(image) for image in images])
+            stack = stack.flip(-1) if torch.rand(()) < 0.5 else stack
+            batch.append(stack.roll(int(torch.randint(stack.shape[-1], ())), -1) if panoramas else stack)
+        return torch.stack(batch, 1), rows["caption"]

@@ -1,0 +1,100 @@
+"""Render procedural streets, with hints and captions, as a data set. Run it again to resume or extend."""
+
+import argparse
+import os
+import random
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import torch
+from tqdm import tqdm
+
+from streetdiff_core.geometry.cameras import Camera, Lens
+from streetdiff_core.geometry.rigs import Rig
+from streetdiff_core.geometry.sphere import Sphere
+from streetdiff_core.pictures import to_image
+from streetdiff_core.scene.looks import Look
+from streetdiff_core.scene.plan import Viewpoint
+from streetdiff_core.scene.presets import PRESETS, Street
+from streetdiff_core.scene.render import Frame, Scene
+from streetdiff_core.scene.shading import Shader
+from streetdiff_core.scene.shapes import Surface
+
+from .data import shard_path, write_shard
+
+SCENES_PER_SHARD = 50
+VIEWS_PER_SCENE = 5
+FIRST_SEED = 1_000_000  # lower seeds stay unseen, for tests and measurements
+
+
+def random_street(seed: int) -> Street:
+    rng = random.Random(seed)
+    viewpoint = Viewpoint(rng.uniform(-1.5, 1.5), rng.uniform(-1, 1), rng.uniform(1.5, 2.4), rng.uniform(0, 360))
+    controls = rng.uniform(8, 15), rng.uniform(2.5, 5), rng.uniform(8, 20), rng.uniform(0.1, 0.8), rng.uniform(0, 0.8)
+    return Street(rng.choice(list(PRESETS)), seed, *controls, viewpoint)
+
+
+def random_camera(rng: random.Random, size: int) -> Camera:
+    """Mostly the ring's level 90° view; otherwise any pitch and field of view."""
+    if rng.random() < 0.65:
+        return Camera.looking(rng.uniform(0, 360), 0, 90, size)
+    pitch = rng.uniform(-90, 90) if rng.random() < 0.5 else rng.uniform(-20, 35)
+    return Camera.looking(rng.uniform(0, 360), pitch, rng.uniform(30, 110), size)
+
+
+def caption(frame: Frame, street: Street, look: Look) -> str:
+    """The subject, the time, the weather, and the facade colour if one dominates the picture."""
+    subject = street.preset
+    if not frame.owners.any():
+        subject = "ground" if frame.surfaces.any() else "sky"
+    walls = frame.owners[frame.surfaces == Surface.WALL].bincount()
+    pixels: dict[str, int] = {}
+    for owner in walls.nonzero()[:, 0].tolist():
+        colour = look.facade_of(frame.scene.plan.things[owner - 1].id)
+        pixels[colour] = pixels.get(colour, 0) + int(walls[owner])
+    dominant = [f"{colour} buildings" for colour, count in pixels.items() if count > 0.6 * walls.sum()]
+    return ", ".join([subject, look.time, look.weather, *dominant])
+
+
+def scene_rows(seed: int, size: int) -> Iterator[dict[str, Any]]:
+    street, look, rng = random_street(seed), Look.drawn(seed), random.Random(f"cameras {seed}")
+    scene = Scene(street.plan())
+    shader = Shader(scene, look)
+    lenses: list[Lens] = [Sphere(4 * size, size), *(random_camera(rng, size) for _ in range(VIEWS_PER_SCENE))]
+    for lens in lenses:
+        frame = scene.view(lens)
+        yield {
+            "scene": str(seed),
+            "camera": Rig((lens,)).to_json() if isinstance(lens, Camera) else None,
+            "caption": caption(frame, street, look),
+            "labelled_by": "renderer",
+            "image": to_image(shader.picture(lens)),
+            "segmentation": to_image(frame.segmentation()),
+            "lines": to_image(frame.lines()).convert("1"),
+        }
+
+
+def render_shard(folder: Path, scenes: int, size: int, index: int) -> None:
+    torch.set_num_threads(1)
+    numbers = range(scenes)[index * SCENES_PER_SHARD :][:SCENES_PER_SHARD]
+    write_shard(shard_path(folder, index), (row for n in numbers for row in scene_rows(FIRST_SEED + n, size)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--scenes", type=int, default=2000)
+    parser.add_argument("--size", type=int, default=128, help="a view's side; panoramas are four times as wide")
+    parser.add_argument("--workers", type=int, default=os.cpu_count())
+    args = parser.parse_args()
+    missing = [i for i in range(-(-args.scenes // SCENES_PER_SHARD)) if not shard_path(args.out, i).exists()]
+    with ProcessPoolExecutor(args.workers, get_context("spawn")) as pool:
+        list(tqdm(pool.map(partial(render_shard, args.out, args.scenes, args.size), missing), total=len(missing)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""Train the mini's UNet, ControlNet and text encoder together, on views and panoramas in turn."""
+
+import random
+from contextlib import nullcontext
+from itertools import pairwise
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from streetdiff_core.mini.architecture import load_mini, save_mini
+from streetdiff_core.sampling.wrapping import CircularConvolutions
+from streetdiff_core.standalone.mini import Mini
+
+from .data import Pictures
+from .loop import Run, train
+
+PANORAMA_EVERY = 3
+VIEWS_PER_PANORAMA = 4
+# How often a step sees both hints, the segmentation, the lines, or neither.
+HINT_ODDS = {(0, 1): 0.6, (0,): 0.17, (1,): 0.11, (): 0.12}
+
+
+def thinned(caption: str, parts: int, rng: random.Random) -> list[str]:
+    """The caption's phrases, some dropped, dealt into `parts` texts; sometimes all empty, for guidance."""
+    keep = 0.85 if rng.random() > 0.1 else 0
+    phrases = [phrase for phrase in caption.split(", ") if rng.random() < keep]
+    rng.shuffle(phrases)
+    cuts = [0, *sorted(rng.randint(0, len(phrases)) for _ in range(parts - 1)), len(phrases)]
+    return [", ".join(phrases[start:end]) for start, end in pairwise(cuts)]
+
+
+class Denoising(nn.Module):
+    def __init__(self, run: Run, autoencoder: Path) -> None:
+        super().__init__()
+        self.mini, self.pictures, self.batch = Mini(), Pictures(run.data), run.batch
+        self.mini.autoencoder.requires_grad_(False).load_state_dict(load_mini(autoencoder)["autoencoder"])
+        nn.init.zeros_(self.mini.unet.conv_out.weight)
+
+    def forward(self, step: int) -> Tensor:
+        mini, rng = self.mini, random.Random(torch.initial_seed())
+        panoramas = step % PANORAMA_EVERY == PANORAMA_EVERY - 1
+        count = max(1, self.batch // VIEWS_PER_PANORAMA) if panoramas else self.batch
+        layers, captions = self.pictures.draw(count, panoramas=panoramas)
+        images, *hints = layers.to(mini.unet.device)
+        parts = rng.choice((1, 1, 2))  # text for a heading arrives as a second, separately encoded part
+        texts = [text for caption in captions for text in thinned(caption, parts, rng)]
+        context = mini.encode_text(texts).unflatten(0, (count, parts)).flatten(1, 2)
+        # Spread evenly over the batch, leaning to the lower levels where detail is decided.
+        t = (((torch.arange(count) + torch.rand(())) / count) ** 1.3 * 1000).long().clamp(max=999).to(images.device)
+        chosen = [hints[i] for i in rng.choices(list(HINT_ODDS), list(HINT_ODDS.values()))[0]]
+        with CircularConvolutions() if panoramas else nullcontext():
+            latents = mini.autoencoder.encoder(2 * images - 1)
+            noise = torch.randn_like(latents)
+            noisy = mini.scheduler.add_noise(latents, noise, t)
+            controls = [mini.controlnet(noisy, t, context, hint, rng.uniform(0.6, 1.0)) for hint in chosen]
+            down = [sum(level) for level in zip(*(control[0] for control in controls), strict=True)] or None
+            middle = sum(control[1] for control in controls) if controls else None
+            v = mini.unet(noisy, t, context, down_block_additional_residuals=down, mid_block_additional_residual=middle)
+        return nn.functional.mse_loss(v.sample, mini.scheduler.get_velocity(latents, noise, t))
+
+
+def main() -> None:
+    parser = Run.parser(__doc__, steps=10_000, batch=12, rate=2.5e-3)
+    parser.add_argument("--autoencoder", type=Path, required=True, help="the file that train_autoencoder wrote")
+    args = vars(parser.parse_args())
+    autoencoder, run = args.pop("autoencoder"), Run(**args)
+    torch.manual_seed(run.seed)
+    job = Denoising(run, autoencoder)
+    if train(job, run):
+        save_mini(job.mini.state_dict(), run.out / "mini.safetensors")
+
+
+if __name__ == "__main__":
+    main()
