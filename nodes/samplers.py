@@ -33,7 +33,7 @@ def _sampler_inputs(seed: io.Int.Input, steps: int, steps_tip: str) -> list[io.I
 class PanoBranch(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        seed = seed_input("Try seeds here, then fix the one that you like.", io.ControlAfterGenerate.randomize)
+        seed = seed_input("Picks the picture. Try seeds here before running the later nodes.")
         size = {"default": 0, "min": 0, "max": MAX_SAMPLED_WIDTH}
         return io.Schema(
             node_id="StreetDiffPanoBranch",

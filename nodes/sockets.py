@@ -31,5 +31,7 @@ def to_image_list(pictures: Sequence[Tensor]) -> list[Tensor]:
     return [to_image(picture[None]) for picture in pictures]
 
 
-def seed_input(tooltip: str, after: io.ControlAfterGenerate = io.ControlAfterGenerate.fixed) -> io.Int.Input:
+def seed_input(tooltip: str) -> io.Int.Input:
+    """Fixed by default: a seed that moved on after each run would redo the panorama that the artist had just picked."""
+    after = io.ControlAfterGenerate.fixed
     return io.Int.Input("seed", default=0, min=0, max=2**64 - 1, control_after_generate=after, tooltip=tooltip)

@@ -24,6 +24,7 @@ from ...streetdiff_core.mini import words
 from ...streetdiff_core.mini.autoencoder import Autoencoder
 
 Weights = dict[str, Tensor]
+CLIP_VOCABULARY = 49408  # ComfyUI's text encoder always has this many rows
 
 
 class _Ops(comfy.ops.manual_cast):
@@ -133,6 +134,8 @@ def _clip(weights: Weights) -> Any:
         )
 
     state = {f"text_model.{key.removeprefix('text_model.')}": value for key, value in weights.items()}
+    table = "text_model.embeddings.token_embedding.weight"
+    state[table] = nn.functional.pad(state[table], (0, 0, 0, CLIP_VOCABULARY - len(state[table])))
     return comfy.sd.CLIP(
         comfy.supported_models_base.ClipTarget(sd1_clip.SD1Tokenizer, sd1_clip.SD1ClipModel),
         tokenizer_data={"clip_l_tokenizer_class": tokenizer},

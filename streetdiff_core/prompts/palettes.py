@@ -79,8 +79,9 @@ def read_segmentation(picture: Tensor) -> Reading:
             "image is not a segmentation in ADE20K or Cityscapes colours. Paint it with those colours "
             "(sky #06e6e6, building #b47878, road #8c8c8c), or choose another kind."
         )
-    evidence = np.where(gap <= EXACT, counts * 1e6, flat_counts * (gap <= CLOSE))
-    used = torch.from_numpy(np.bincount(entry, evidence, len(palette)) > least).nonzero()[:, 0]
+    evidence = np.bincount(entry, np.where(gap <= EXACT, counts, flat_counts * (gap <= CLOSE)), len(palette))
+    has_hard_edges = len(codes) <= len(palette)
+    used = torch.from_numpy(evidence > (0 if has_hard_edges else min(least, evidence.max() / 2))).nonzero()[:, 0]
     used_gap, used_entry = _nearest(colours, palette[used])
     labels = np.where(is_unknown, ids.numpy()[entry], ids[used].numpy()[used_entry])[colour_of]
     unsure = ~(is_unknown | (used_gap <= 2 * CLOSE))[colour_of]

@@ -14,7 +14,8 @@ from ..geometry.sphere import Sphere
 OVERSAMPLING = 16  # canvas width per unit of focal length: 4096 for 90° views of 512 px
 MAX_UPSCALED_WIDTH = 8192
 FADE = 0.25  # of the release ramp: the outer eighth of a view on each side
-HELD = 0.125
+HELD = 0.125  # cells below this on the ramp are held to the end, or nearly
+TONE_GRID = 32
 
 
 def release_ramp(positions: Tensor) -> Tensor:
@@ -31,16 +32,15 @@ def cell_centres(height: int, width: int) -> Tensor:
 
 def match_tone(painted: Tensor, original: Tensor) -> Tensor:
     """Remove a view's (3, H, W) colour drift: gain, offset and tilt per channel, fitted where it was held."""
-    ramp_size = 32
-    small, target = (adaptive_avg_pool2d(picture, ramp_size) for picture in (painted, original))
-    held = release_ramp(cell_centres(ramp_size, ramp_size)) < HELD
+    small, target = (adaptive_avg_pool2d(picture, TONE_GRID) for picture in (painted, original))
+    held = release_ramp(cell_centres(TONE_GRID, TONE_GRID)) < HELD
 
     def features(picture: Tensor) -> Tensor:
         place = cell_centres(*picture.shape[1:]).expand(3, -1, -1, -1)
         return torch.cat([torch.ones_like(picture)[..., None], picture[..., None], place], -1)
 
     known, error = features(small)[:, held], (target - small)[:, held, None]
-    ridge = torch.diag(torch.tensor([1e-6, 1e-3, 1e-3, 1e-3])) * held.sum()
+    ridge = torch.diag(torch.tensor([2e-3, 5e-5, 1e-3, 1e-3])) * held.sum()  # in doubt, it is a gain
     fit = torch.linalg.solve(known.mT @ known + ridge, known.mT @ error)
     return (painted + (features(painted) * fit.view(3, 1, 1, 4)).sum(-1)).clamp(0, 1)
 

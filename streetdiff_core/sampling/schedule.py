@@ -1,11 +1,12 @@
 """Where a pass starts, and when each cell joins it."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-MAX_STRETCH = 50
+MAX_STRETCH = 20
 
 
 def sigma_at(noise_level: float) -> float:
@@ -20,24 +21,22 @@ def sigma_at(noise_level: float) -> float:
 
 def tail(schedule: Callable[[int], Tensor], steps: int, noise_level: float) -> Tensor:
     """The last `steps` steps of whichever of the user's schedules then starts nearest to the noise level."""
-    best = schedule(steps)
     if noise_level >= 1:
-        return best
-    target = sigma_at(noise_level)
-    for length in range(steps + 1, MAX_STRETCH * steps):
-        if best[0] <= target:
-            break
-        candidate = schedule(length)[-(steps + 1) :]
-        if candidate[0] * best[0] < target**2:  # further below the target than `best` is above it
-            break
-        best = candidate
-    return best
+        return schedule(steps)
+    target, lengths = sigma_at(noise_level), range(steps, MAX_STRETCH * steps)
+
+    def end_of(length: int) -> Tensor:
+        return schedule(length)[-(steps + 1) :]
+
+    below = bisect_left(lengths, True, key=lambda length: bool(end_of(length)[0] <= target))
+    either_side = map(end_of, lengths[max(0, below - 1) : below + 1])
+    return min(either_side, key=lambda sigmas: float((sigmas[0] / target).log().abs()))
 
 
 def is_free(release: Tensor, sigma: Tensor, sigmas: Tensor) -> Tensor:
     """1 for cells that the model may change at `sigma`, and 0 for those still held to the starting picture.
 
-    A cell is freed once the share of steps that remain, counted from the middle of a step, has dropped to its release value.
+    A cell is freed once the share of steps that remain, counted from mid-step, has dropped to its release value.
     """
     remaining = ((sigmas[:-1] <= sigma * (1 + 1e-4)).sum().clamp(min=1) - 0.5) / (len(sigmas) - 1)
     return (release >= remaining).to(release.dtype)

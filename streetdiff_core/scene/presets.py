@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..errors import require_choice, require_range
 from .dressing import Dressing, dress
@@ -80,7 +80,7 @@ class Street:
     building_height: float = 14.0
     traffic: float = 0.4
     trees: float = 0.4
-    viewpoint: Viewpoint = Viewpoint()
+    viewpoint: Viewpoint = field(default_factory=Viewpoint)
 
     def __post_init__(self) -> None:
         require_choice("The plan's preset", self.preset, PRESETS)

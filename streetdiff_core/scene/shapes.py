@@ -142,4 +142,4 @@ def crown(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     outward = rng.normal(size=(64, 3))
     spread = np.linspace(0.02, 1, 64) ** 0.4
     centres = outward / np.linalg.norm(outward, axis=1, keepdims=True) * spread[:, None] * [0.44, 0.44, 0.29]
-    return centres + [0, 0, 0.67], (0.31 - 0.24 * spread) * rng.uniform(0.8, 1.2, 64)
+    return centres + np.array([0, 0, 0.67]), (0.31 - 0.24 * spread) * rng.uniform(0.8, 1.2, 64)

@@ -1,0 +1,170 @@
+"""Extra nodes for the test server: exact tensors in and out, and models and patches as other packs supply them."""
+
+import inspect
+from pathlib import Path
+
+import comfy.cldm.cldm
+import comfy.controlnet
+import comfy.model_patcher
+import comfy.ops
+import comfy.sd
+import comfy.supported_models
+import folder_paths
+import torch
+from comfy.ldm.models.autoencoder import AutoencoderKL
+from comfy.ldm.modules.attention import optimized_attention
+from comfy.taesd.taesd import TAESD
+from safetensors.torch import load_file, save_file
+
+NODE_CLASS_MAPPINGS = {}
+CPU = torch.device("cpu")
+LOG = {}
+
+
+def node(*returns, **flags):
+    """Make a node of a function. A parameter's default gives its widget; one with no default is a link."""
+
+    def register(function):
+        kinds = {int: "INT", float: "FLOAT", str: "STRING", bool: "BOOLEAN"}
+        inputs = {
+            name: ("*",) if p.default is p.empty else (kinds[type(p.default)], {"default": p.default})
+            for name, p in inspect.signature(function).parameters.items()
+        }
+        members = {"INPUT_TYPES": lambda: {"required": inputs}, "run": staticmethod(function)}
+        members |= {"RETURN_TYPES": returns, "FUNCTION": "run", "CATEGORY": "tests", **flags}
+        NODE_CLASS_MAPPINGS[function.__name__] = type(function.__name__, (), members)
+
+    return register
+
+
+@node(OUTPUT_NODE=True, INPUT_IS_LIST=True)
+def ProbeSave(value, name=""):
+    tensors = {f"{index:03}": item.contiguous().clone() for index, item in enumerate(value)}
+    save_file(tensors, Path(folder_paths.get_output_directory()) / name[0])
+    return ()
+
+
+@node("*")
+def ProbeLoad(name=""):
+    return (load_file(Path(folder_paths.get_input_directory()) / name)["value"],)
+
+
+@node("*")
+def ProbeFresh(value, nonce=""):
+    """Defeats the cache for whatever follows."""
+    return (value,)
+
+
+@node("*", OUTPUT_IS_LIST=(True,))
+def ProbeList(first, second):
+    return ([first, second],)
+
+
+@node("MODEL")
+def ProbeImagePrompt(model, weight=1.0):
+    """Replaces cross-attention as IPAdapter does: extra keys for each prompt, sized from `cond_or_uncond`."""
+
+    def attend(q, k, v, options):
+        per_prompt = len(q) // len(options["cond_or_uncond"])
+        tokens = torch.randn(2, 1, 4, q.shape[-1], generator=torch.Generator().manual_seed(0))
+        extra = torch.cat([tokens[which].repeat(per_prompt, 1, 1) for which in options["cond_or_uncond"]])
+        heads = options["n_heads"]
+        return optimized_attention(q, k, v, heads) + weight * optimized_attention(q, extra, extra, heads)
+
+    model = model.clone()
+    for block in ("input", "middle", "output"):
+        for number in range(12):
+            model.set_model_attn2_replace(attend, block, number)
+    return (model,)
+
+
+@node("MODEL")
+def ProbeRecord(model, name=""):
+    """Logs each UNet call: sigma, batch, height, width, its ControlNet's total, then SDXL's size conditioning."""
+    calls = LOG[name] = []
+
+    def record(apply, call):
+        x, control, y = call["input"], call["c"].get("control"), call["c"].get("y")
+        led = control["output"][0].abs().sum() if control else 0
+        row = torch.tensor([call["timestep"][0], len(x), *x.shape[2:], led])
+        calls.append(row if y is None else torch.cat([row, y[0, 1280:]]))
+        return apply(x, call["timestep"], **call["c"])
+
+    model = model.clone()
+    model.set_model_unet_function_wrapper(record)
+    return (model,)
+
+
+@node("*")
+def ProbeCalls(after, name=""):
+    return (torch.stack(LOG[name]),)
+
+
+def randomised(module):
+    generator = torch.Generator().manual_seed(0)
+    for name, weight in module.named_parameters():
+        if weight.ndim > 1:
+            weight.data.normal_(0, weight[0].numel() ** -0.5, generator=generator)
+        else:
+            weight.data.fill_(name.endswith(("weight", "scale")))
+    return module
+
+
+def tiny_config(family):
+    config = {
+        "image_size": 32, "in_channels": 9 if family == "inpaint" else 4, "out_channels": 4, "model_channels": 32,
+        "channel_mult": [1], "num_res_blocks": [1], "transformer_depth": [0], "transformer_depth_output": [0, 0],
+        "transformer_depth_middle": 1, "context_dim": 768, "use_spatial_transformer": True, "legacy": False,
+        "num_heads": 1, "dtype": torch.float32,
+    }  # fmt: skip
+    if family == "SDXL":
+        config |= {"context_dim": 2048, "adm_in_channels": 2816, "num_classes": "sequential"}
+    return config
+
+
+@node("MODEL", "CONDITIONING", "VAE")
+def ProbeTinyModel(family="SD15"):
+    """The real classes, a few channels wide."""
+    config = (comfy.supported_models.SDXL if family == "SDXL" else comfy.supported_models.SD15)(tiny_config(family))
+    config.unet_config |= {"num_heads": 1, "num_head_channels": -1, "transformer_depth_middle": -1}
+    model = config.get_model({})
+    randomised(model.diffusion_model)
+    text = [[torch.ones(1, 77, config.unet_config["context_dim"]), {"pooled_output": torch.ones(1, 1280)}]]
+    vae = comfy.sd.VAE(TAESD().state_dict())
+    vae.first_stage_model.taesd_encoder = randomised(torch.nn.Conv2d(3, 4, 8, 8))
+    vae.first_stage_model.taesd_decoder = randomised(torch.nn.ConvTranspose2d(4, 3, 8, 8))
+    return comfy.model_patcher.ModelPatcher(model, CPU, CPU), text, vae
+
+
+@node("VAE")
+def ProbeTinyVAE():
+    """Stable Diffusion's kind, whose normalisation makes each tile's tone its own."""
+    shape = {"double_z": True, "z_channels": 4, "resolution": 256, "in_channels": 3, "out_ch": 3, "ch": 32}
+    shape |= {"ch_mult": [1, 1, 1, 1], "num_res_blocks": 1, "attn_resolutions": [], "dropout": 0.0}
+    params = {"embed_dim": 4, "ddconfig": shape}
+    return (comfy.sd.VAE(randomised(AutoencoderKL(**params)).state_dict(), config={"params": params}),)
+
+
+@node("CONTROL_NET")
+def ProbeTinyControlNet(family="SD15"):
+    network = comfy.cldm.cldm.ControlNet(**tiny_config(family), hint_channels=3, operations=comfy.ops.manual_cast)
+    return (comfy.controlnet.ControlNet(randomised(network), load_device=CPU),)
+
+
+@node("CONTROL_NET")
+def ProbeAsUnion(control_net, name=""):
+    """A ControlNet that reports the union type that each call asks for."""
+    calls, inner = LOG.setdefault(name, []), control_net.control_model
+
+    class Union(torch.nn.Module):
+        control_add_embedding, num_classes, dtype = True, None, inner.dtype
+
+        def __init__(self):
+            super().__init__()
+            self.zero_convs, self.inner = inner.zero_convs, inner
+
+        def forward(self, control_type, **inputs):
+            calls.append(torch.tensor(control_type))
+            return self.inner(**inputs)
+
+    return (comfy.controlnet.ControlNet(Union(), compression_ratio=control_net.compression_ratio, load_device=CPU),)

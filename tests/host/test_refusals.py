@@ -1,0 +1,61 @@
+"""Bad input gets a message that names the input and the remedy."""
+
+import pytest
+import torch
+
+from tools.comfy_server import WorkflowError
+
+
+def grey(g, width, height, count=1):
+    return g.image(torch.full((count, 3, height, width), 0.5))
+
+
+def foreign_control(g, family):
+    return g.StructurePrompt(control_net=g.ProbeTinyControlNet(family=family), plan=g.StreetPlan())
+
+
+def sd15_with_sdxl_control(g):
+    model = g.ProbeTinyModel()
+    return g.pano(model=model, positive=model[1], negative=model[1], vae=model[2], structure=foreign_control(g, "SDXL"))
+
+
+def stock_control(g):
+    return g.ControlNetApply(conditioning=g.text("day"), control_net=g.mini[3], image=grey(g, 256, 64))
+
+
+CASES = {
+    "panorama: .*90x64.*Make it 2:1": lambda g: g.views(panorama=grey(g, 90, 64)),
+    "panorama: .*64x64.*Make it 2:1": lambda g: g.ExtractViews(panorama=grey(g, 64, 64)),
+    "image: .*64x64.*Make it 2:1": lambda g: g.pano(
+        structure=g.StructurePrompt(control_net=g.mini[3], image=grey(g, 64, 64))
+    ),
+    "cannot be 256x256.*Make it 2:1": lambda g: g.pano(height=256),
+    "views: got 7 pictures for a rig of 8 cameras. Give": lambda g: g.Stitch(views=grey(g, 32, 32, 7)),
+    "views: picture 0 is 48x32.*Resize": lambda g: g.Stitch(views=grey(g, 48, 32, 8)),
+    "control_net was made for SD1.5, but the model is the mini. Load": lambda g: g.pano(
+        structure=foreign_control(g, "SD15")
+    ),
+    "control_net was made for SDXL, but the model is SD1.5. Load": sd15_with_sdxl_control,
+    "model is an inpainting .* Load its ordinary": lambda g: g.pano(model=g.ProbeTinyModel(family="inpaint")),
+    "model is an inpainting": lambda g: g.views(model=g.ProbeTinyModel(family="inpaint")),
+    "vae does not belong to the mini. Connect": lambda g: g.pano(vae=g.ProbeTinyModel()[2]),
+    "positive was not encoded for the mini. Use": lambda g: g.pano(positive=g.ProbeTinyModel()[1]),
+    "rig: gone.json is not in ComfyUI's input folder. Copy": lambda g: g.views(rig=g.CameraRig(rig="gone.json")),
+    "rig: ../server.log is not in ComfyUI's input folder": lambda g: g.views(rig=g.CameraRig(rig="../server.log")),
+    "rig: camera up sees 90.*taller panorama": lambda g: g.views(
+        panorama=grey(g, 256, 64), rig=g.CameraRig(rig="cube")
+    ),
+    "positive carries a ControlNet.*Structure Prompt": lambda g: g.views(positive=stock_control(g)),
+    "positive is tied .* area. Use a Heading Prompt": lambda g: g.pano(
+        positive=g.ConditioningSetArea(conditioning=g.text("day"))
+    ),
+    "negative has a Heading Prompt": lambda g: g.pano(negative=g.heading("snow", 0)),
+    "Connect either plan or image": lambda g: g.pano(structure=g.StructurePrompt(control_net=g.mini[3])),
+    "batch_size has 3, panorama has 2. Make": lambda g: g.views(panorama=grey(g, 256, 64, 2), batch_size=3),
+}
+
+
+@pytest.mark.parametrize("message", CASES)
+def test_refusal(g, message):
+    with pytest.raises(WorkflowError, match=message):
+        g.run(CASES[message](g))

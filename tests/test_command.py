@@ -1,0 +1,95 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+from PIL import Image
+
+from streetdiff_core.metrics.consistency import psnr
+from streetdiff_core.pictures import read_picture
+from streetdiff_core.standalone.command import main
+from tools.run import ROOT
+
+QUICK = ["--steps", "2", "--size", "64"]
+
+
+def run(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def test_project_then_stitch_returns_a_real_panorama(data, tmp_path):
+    source = data / "panoramas/wide_street_01_2k.jpg"
+    assert run("project", source, "--out", tmp_path / "é views", "--size", 1024) == 0
+    assert run("stitch", tmp_path / "é views", "--out", tmp_path / "back.png", "--width", 2048) == 0
+    assert psnr((read_picture(tmp_path / "back.png") - read_picture(source))[:, 512 - 227 : 512 + 227]) >= 45
+
+
+def test_generate_writes_its_files_and_follows_its_seed(tmp_path):
+    sketch = ["--structure", ROOT / "workflows/samples/sketch.png", "--kind", "sketch", "--heading", -90, "red"]
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        assert run("generate", "--out", tmp_path / name, "--seed", seed, *sketch, *QUICK) == 0
+    a, b, c = ((tmp_path / name / "panorama.jpg").read_bytes() for name in "abc")
+    assert a == b != c and json.loads((tmp_path / "c/report.json").read_text())["seed"] == 2
+    assert sorted(p.name for p in (tmp_path / "a/views").iterdir()) == [f"0{i}.png" for i in range(8)] + ["rig.json"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("project gone.png --out new", "Cannot read gone.png"),
+        ("project views/00.png --out new", "00.png: A panorama cannot be 16x16. Make it 2:1"),
+        ("project pano.png --out new --rig gone.json", "The rig gone.json is missing"),
+        ("project pano.png --out views", "exists. Choose another --out"),
+        ("stitch views --out pano.png", "pano.png exists"),
+        ("stitch views --out new.png --rig cube", "holds 8 views .* the rig has 6 cameras"),
+        ("stitch gone --out new.png", "gone holds no views"),
+        ("generate --out new --model gone.safetensors", "--model: gone.safetensors is missing"),
+        ("generate --out new --model pano.png", "not a safetensors file"),
+        ("generate --out new --heading left bus", "--heading takes degrees"),
+    ],
+)
+def test_mistakes_are_named_and_lose_nothing(tmp_path, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    Image.new("RGB", (64, 32), "red").save("pano.png")
+    run("project", "pano.png", "--out", "views", "--size", 16)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    assert run(*arguments.split()) == 1
+    assert re.search(message, capsys.readouterr().err)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+def test_pictures_as_people_save_them(data):
+    odd = data / "odd-images"
+    assert all(0 < read_picture(path).mean() < 0.9 and len(read_picture(path)) == 3 for path in odd.iterdir())
+    assert psnr(read_picture(odd / "Landscape_6.jpg") - read_picture(odd / "Landscape_1.jpg")) > 20
+    assert len(torch.unique(read_picture(odd / "basn0g16.png"))) > 256
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_generates_outside_the_checkout(tmp_path, source):
+    def call(*command, cwd=tmp_path):
+        subprocess.run(command, check=True, cwd=cwd, capture_output=True)
+
+    clone = tmp_path / "clone"
+    shutil.copytree(ROOT, clone, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build", "out", "runs"))
+    if source == "wheel":
+        call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", clone)
+        requirement = next(tmp_path.glob("*.whl"))
+    else:
+        identity = "-c user.name=Test -c user.email=test@example.com"
+        for command in ("init", "add .", f"{identity} commit -m test"):
+            call("git", *command.split(), cwd=clone)
+        requirement = f"git+{clone.as_uri()}"
+    target = tmp_path / "installed"
+    call(sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--target", target, requirement)
+    clone.rename(tmp_path / "moved away")
+
+    environment = os.environ | {"PYTHONPATH": str(target), "PYTHONVERBOSE": "1"}
+    command = [target / "bin" / "streetdiff", "generate", "--out", "street", *QUICK]
+    log = subprocess.run(command, check=True, cwd=tmp_path, env=environment, capture_output=True, text=True).stderr
+    assert str(target / "streetdiff_core") in log and str(ROOT / "streetdiff_core") not in log
+    assert Image.open(tmp_path / "street/panorama.jpg").width == 256

@@ -1,0 +1,105 @@
+"""A real ComfyUI on loopback, with the pack in `custom_nodes` and with OpenCV and diffusers out of reach."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.error import HTTPError, URLError
+from urllib.request import ProxyHandler, Request, build_opener
+
+from .run import HOST, ROOT
+
+LAUNCH = "import runpy, sys; sys.modules.update(cv2=None, diffusers=None); runpy.run_path('main.py', None, '__main__')"
+START_SECONDS = 180
+PACK_FOLDER = "ComfyUI-StreetDiff"
+
+
+class WorkflowError(Exception):
+    """The server refused a workflow, or one of its nodes failed."""
+
+
+@dataclass
+class Server:
+    url: str
+    folder: Path
+
+    def call(self, path: str, body: object = None) -> Any:
+        request = Request(self.url + path, None if body is None else json.dumps(body).encode())
+        try:
+            with build_opener(ProxyHandler({})).open(request, timeout=120) as response:
+                return json.loads(response.read() or "null")
+        except HTTPError as error:
+            raise WorkflowError(error.read().decode()) from None
+
+    @cached_property
+    def schemas(self) -> dict[str, Any]:
+        return self.call("/object_info")
+
+    def inputs(self, node: str) -> dict[str, list[Any]]:
+        """A node's inputs in order, each as [type or choices, options]."""
+        schema = self.schemas[node]
+        groups = [(schema["input"].get(g, {}), schema["input_order"].get(g, [])) for g in ("required", "optional")]
+        return {name: [*specs[name], {}][:2] for specs, order in groups for name in order}
+
+    def widget_defaults(self, node: str) -> dict[str, Any]:
+        defaults = {}
+        for name, (kind, options) in self.inputs(node).items():
+            choices = kind if isinstance(kind, list) else options.get("options")
+            if choices is not None or kind in ("INT", "FLOAT", "STRING", "BOOLEAN"):
+                defaults[name] = options.get("default", choices[0] if choices else "")
+        return defaults
+
+    def queue(self, prompt: dict[str, Any], client_id: str = "tests") -> str:
+        return self.call("/prompt", {"prompt": prompt, "client_id": client_id})["prompt_id"]
+
+    def wait(self, prompt_id: str, seconds: float = 600) -> dict[str, Any]:
+        """The finished run's history entry."""
+        deadline = time.monotonic() + seconds
+        while not (history := self.call(f"/history/{prompt_id}")):
+            if time.monotonic() > deadline:
+                raise TimeoutError(prompt_id)
+            time.sleep(0.05)
+        events = dict(history[prompt_id]["status"]["messages"])
+        if failure := events.get("execution_error"):
+            error = WorkflowError(failure["exception_message"])
+            raise error from RuntimeError("".join(failure["traceback"]))
+        return history[prompt_id] | {"events": events}
+
+
+@contextmanager
+def running(folder: Path, extra_nodes: Sequence[Path] = (), options: Sequence[str] = ()) -> Iterator[Server]:
+    if not (HOST / "main.py").exists():
+        raise FileNotFoundError(f"No ComfyUI at {HOST}. Run `python tools/run.py test`, or set COMFYUI_PATH.")
+    for name in ("custom_nodes", "input", "user"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    for name, target in {PACK_FOLDER: ROOT, **{path.name: path for path in extra_nodes}}.items():
+        (folder / "custom_nodes" / name).symlink_to(target)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-c", LAUNCH, "--cpu", "--listen", "127.0.0.1", "--port", str(port), *options]
+    command += ["--base-directory", str(folder), "--database-url", "sqlite:///:memory:", "--disable-api-nodes"]
+    server, log = Server(f"http://127.0.0.1:{port}", folder), folder / "server.log"
+    with log.open("w") as output, subprocess.Popen(command, cwd=HOST, stdout=output, stderr=output) as process:
+        try:
+            deadline = time.monotonic() + START_SECONDS
+            while not _answers(server):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise RuntimeError(f"ComfyUI did not start:\n{log.read_text()}")
+                time.sleep(0.25)
+            yield server
+        finally:
+            process.kill()
+
+
+def _answers(server: Server) -> bool:
+    try:
+        return bool(server.call("/queue"))
+    except URLError:
+        return False

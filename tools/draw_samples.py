@@ -1,0 +1,37 @@
+"""Draw the workflows' sample inputs from a preset plan: `python -m tools.draw_samples`."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from streetdiff_core.geometry.filters import look_up, resize
+from streetdiff_core.geometry.sphere import Sphere
+from streetdiff_core.pictures import to_image
+from streetdiff_core.sampling.canvas import cell_centres
+from streetdiff_core.scene.presets import Street
+from streetdiff_core.scene.render import Scene
+
+from .run import ROOT
+
+
+def freehand(lines: Tensor, width: int, height: int) -> Tensor:
+    """White lines (3, h, w) as thicker, wavering black ones (3, height, width)."""
+    waver = interpolate(
+        torch.randn(1, 2, 24, 96, generator=torch.Generator().manual_seed(0)), (height, width), mode="bicubic"
+    )
+    positions = cell_centres(height, width) + waver[0].permute(1, 2, 0) * torch.tensor([3 / width, 3 / height])
+    strokes = look_up(resize(lines[None], width, height, wraps=True), positions)
+    return 1 - (3 * strokes - 1).clamp(0, 1)[0]
+
+
+def main() -> None:
+    folder = ROOT / "workflows" / "samples"
+    junction = Scene(Street("T-junction", seed=4, traffic=0.6, trees=0.6).plan())
+    to_image(junction.view(Sphere(2048, 512)).segmentation()).save(folder / "segmentation.png", optimize=True)
+    bend = Scene(Street("bend", seed=2, traffic=0.3).plan())
+    sketch = freehand(bend.view(Sphere(768, 192)).lines(), 2048, 512)
+    to_image(sketch).convert("L").quantize(4).save(folder / "sketch.png", optimize=True)
+
+
+if __name__ == "__main__":
+    main()
