@@ -30,6 +30,7 @@ class Run:
     rate: float
     seed: int = 0
     save_every: int = 200
+    precision: str = "no"
 
     def __post_init__(self) -> None:
         for name in ("steps", "batch", "save_every"):
@@ -45,6 +46,7 @@ class Run:
         parser.add_argument("--rate", type=float, default=rate)
         parser.add_argument("--seed", type=int, default=0)
         parser.add_argument("--save-every", type=int, default=200)
+        parser.add_argument("--precision", choices=("no", "bf16"), default="no", help="mixed precision")
         return parser
 
     @property
@@ -57,8 +59,8 @@ class Run:
 
 def train(job: nn.Module, run: Run) -> bool:
     """Minimise `job(step)`, which draws its own batch from torch's seeded generator. True in the main process."""
-    accelerator = Accelerator()
-    optimiser = Optimiser(job.to(accelerator.device), run.rate)
+    accelerator = Accelerator(mixed_precision=run.precision)
+    optimiser = Optimiser(job.to(accelerator.device), run.rate, bfloat16=run.precision == "bf16")
     first = _resume(job, optimiser, run.checkpoint) if run.checkpoint.exists() else 0
     prepared, mean_loss = accelerator.prepare(job), None
     steps = tqdm(range(first, run.steps), initial=first, total=run.steps, disable=not accelerator.is_main_process)

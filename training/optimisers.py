@@ -25,7 +25,7 @@ def _as_matrix(weight: Tensor) -> Tensor:
 class Optimiser:
     """Build it after the model has reached its device; it makes convolution weights channels-last."""
 
-    def __init__(self, model: nn.Module, rate: float) -> None:
+    def __init__(self, model: nn.Module, rate: float, *, bfloat16: bool) -> None:
         model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.rate, self.hidden, others = rate, [], []
         for name, weight in model.named_parameters():
@@ -33,6 +33,7 @@ class Optimiser:
             if weight.requires_grad:
                 (self.hidden if is_hidden else others).append(weight)
         self.matrices = [_as_matrix(weight.detach()) for weight in self.hidden]
+        self.stays_float = self.matrices[0].is_cpu and not bfloat16
         self.parts: dict[str, torch.optim.Optimizer] = {
             "muon": torch.optim.Muon(self.matrices, rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
             "adamw": torch.optim.AdamW(others, rate, betas=(0.9, 0.99), weight_decay=0, fused=True),
@@ -41,7 +42,7 @@ class Optimiser:
     def step(self, rate_scale: float) -> None:
         for matrix, weight in zip(self.matrices, self.hidden, strict=True):
             matrix.grad = None if weight.grad is None else weight.grad.movedim(1, -1).reshape(matrix.shape)
-        with _StayFloat() if self.matrices[0].is_cpu else nullcontext():
+        with _StayFloat() if self.stays_float else nullcontext():
             for part in self.parts.values():
                 part.param_groups[0]["lr"] = self.rate * rate_scale
                 part.step()

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d
 
 from streetdiff_core.mini.architecture import save_mini
 from streetdiff_core.mini.autoencoder import Autoencoder
@@ -10,7 +11,7 @@ from .data import Pictures
 from .loop import Run, train
 
 CROP = 64
-LATENT_NOISE = 0.06  # teaches the decoder to forgive a sampler's small errors
+LATENT_NOISE = 0.04  # teaches the decoder to forgive a sampler's small errors
 
 
 class Reconstruction(nn.Module):
@@ -23,16 +24,20 @@ class Reconstruction(nn.Module):
         corners = torch.randint(views.shape[-1] - CROP + 1, (self.batch, 2)).tolist()
         crops = torch.stack([view[:, y : y + CROP, x : x + CROP] for view, (y, x) in zip(views, corners, strict=True)])
         target = 2 * crops.to(next(self.parameters()).device) - 1
-        latents = self.autoencoder.encoder(target)
+        latents = self.autoencoder.encoder(target).float()
         error = self.autoencoder.decoder(latents + LATENT_NOISE * torch.randn_like(latents)) - target
         edges = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
         variance, mean = torch.var_mean(latents, (0, 2, 3))
         standardised = (mean.square() + (variance.sqrt() - 1).square()).mean()
-        return error.abs().mean() + 2 * error.square().mean() + 0.5 * edges + 0.05 * standardised
+        # Left alone, the encoder exaggerates edges. Latents that look like a small picture are far easier to diffuse.
+        halved = (self.autoencoder.decoder(avg_pool2d(latents, 2)) - avg_pool2d(target, 2)).abs().mean()
+        roughness = latents.diff(dim=2).square().mean() + latents.diff(dim=3).square().mean()
+        fidelity = error.abs().mean() + 2 * error.square().mean() + 0.5 * edges
+        return fidelity + 0.1 * standardised + 0.25 * halved + 0.012 * roughness
 
 
 def main() -> None:
-    run = Run(**vars(Run.parser(__doc__, steps=2500, batch=12, rate=2e-3).parse_args()))
+    run = Run(**vars(Run.parser(__doc__, steps=4500, batch=12, rate=2e-3).parse_args()))
     torch.manual_seed(run.seed)
     job = Reconstruction(run)
     if train(job, run):

@@ -1,5 +1,6 @@
 """Train the mini's UNet, ControlNet and text encoder together, on views and panoramas in turn."""
 
+import math
 import random
 from contextlib import nullcontext
 from itertools import pairwise
@@ -30,6 +31,12 @@ def thinned(caption: str, parts: int, rng: random.Random) -> list[str]:
     return [", ".join(phrases[start:end]) for start, end in pairwise(cuts)]
 
 
+def timesteps(count: int) -> Tensor:
+    """(count,) spread over the whole range, and closest in the middle, where shapes are decided."""
+    even = (torch.arange(count) + torch.rand(())) / count
+    return (1000 * (even + 0.08 * (math.tau * even).sin()) ** 1.2).long().clamp(max=999)
+
+
 class Denoising(nn.Module):
     def __init__(self, run: Run, autoencoder: Path) -> None:
         super().__init__()
@@ -46,14 +53,13 @@ class Denoising(nn.Module):
         parts = rng.choice((1, 1, 2))  # text for a heading arrives as a second, separately encoded part
         texts = [text for caption in captions for text in thinned(caption, parts, rng)]
         context = mini.encode_text(texts).unflatten(0, (count, parts)).flatten(1, 2)
-        # Spread evenly over the batch, leaning to the lower levels where detail is decided.
-        t = (((torch.arange(count) + torch.rand(())) / count) ** 1.3 * 1000).long().clamp(max=999).to(images.device)
+        t = timesteps(count).to(images.device)
         chosen = [hints[i] for i in rng.choices(list(HINT_ODDS), list(HINT_ODDS.values()))[0]]
         with CircularConvolutions() if panoramas else nullcontext():
-            latents = mini.autoencoder.encoder(2 * images - 1)
+            latents = mini.autoencoder.encoder(2 * images - 1).float()
             noise = torch.randn_like(latents)
             noisy = mini.scheduler.add_noise(latents, noise, t)
-            controls = [mini.controlnet(noisy, t, context, hint, rng.uniform(0.6, 1.0)) for hint in chosen]
+            controls = [mini.controlnet(noisy, t, context, hint, rng.uniform(0.45, 0.85)) for hint in chosen]
             down = [sum(level) for level in zip(*(control[0] for control in controls), strict=True)] or None
             middle = sum(control[1] for control in controls) if controls else None
             v = mini.unet(noisy, t, context, down_block_additional_residuals=down, mid_block_additional_residual=middle)

@@ -3,16 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from comfy.cldm.control_types import UNION_CONTROLNET_TYPES
 from torch import Tensor
 
 from ...streetdiff_core.errors import InputError
-from ...streetdiff_core.prompts.structure import Hint, confine
+from ...streetdiff_core.prompts.structure import UNION_TYPES, Hint, confine
 from ...streetdiff_core.sampling.backend import FAMILY_BY_TEXT_WIDTH, MINI, SD15, SDXL, Family
 from .conditioning import Conditioning
-
-UNION_TYPES = {"segmentation": "segment", "depth": "depth", "sketch": "hed/pidi/scribble/ted"}
-UNION_LINES = "canny/lineart/anime_lineart/mlsd"
 
 
 def _family_name(control: Any) -> str:
@@ -43,8 +39,7 @@ def _applied(hint: Hint, previous: Any) -> Any:
     control.set_cond_hint(hint.pictures, structure.strength, (structure.start, structure.end))
     is_union = getattr(getattr(control, "control_model", None), "control_add_embedding", None) is not None
     if is_union and not control.extra_args.get("control_type"):
-        union_type = UNION_TYPES.get(structure.source.kind, UNION_LINES)
-        control.set_extra_arg("control_type", [UNION_CONTROLNET_TYPES[union_type]])
+        control.set_extra_arg("control_type", [UNION_TYPES[structure.source.kind]])
     if not hint.covered.all():
         merge = control.control_merge
 

@@ -15,9 +15,9 @@ VERSION_KEY, VERSION = "streetdiff_mini_version", 1
 
 LATENT_CHANNELS = 4
 LATENT_SCALE = 4
-WIDTHS = (48, 96, 96, 96)
+WIDTHS = (64, 64, 128, 128)
 ATTENDS = (False, False, True, False)  # by level; the middle block attends too, and the ControlNet never does
-HEADS = 3
+HEADS = 4
 NORM_GROUPS = 8
 HINT_WIDTHS = (8, 16, 32)
 TEXT_WIDTH = 64

@@ -17,8 +17,11 @@ from ..scene.classes import class_colours
 from ..scene.render import Frame, Scene, boundaries
 from .palettes import read_segmentation
 
-KINDS = ("segmentation", "contour", "contour from segmentation", "sketch", "depth")
+# Each kind of hint, with the number by which a union ControlNet knows it.
+UNION_TYPES = {"segmentation": 5, "contour": 3, "contour from segmentation": 3, "sketch": 2, "depth": 1}
+KINDS = tuple(UNION_TYPES)
 MIN_INK = 0.05
+CONTOUR_STRENGTH = 0.5
 Render = Callable[[Scene, Lens], Frame]
 
 
@@ -98,6 +101,12 @@ class Structure:
     def __post_init__(self) -> None:
         if self.start > self.end:
             raise InputError(f"start_percent ({self.start}) is after end_percent ({self.end}). Swap them.")
+
+
+def plan_structures(scene: Scene, segmentation_control: Any, contour_control: Any) -> list[Structure]:
+    """A plan's usual lead. Its lines keep window rows from bowing on the segmentation's flat facades."""
+    wanted = ((segmentation_control, "segmentation", Structure.strength), (contour_control, "contour", CONTOUR_STRENGTH))
+    return [Structure(control, PlanSource(scene, kind), strength) for control, kind, strength in wanted if control]
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def match_tone(painted: Tensor, original: Tensor) -> Tensor:
         return torch.cat([torch.ones_like(picture)[..., None], picture[..., None], place], -1)
 
     known, error = features(small)[:, held], (target - small)[:, held, None]
-    ridge = torch.diag(torch.tensor([2e-3, 5e-5, 1e-3, 1e-3])) * held.sum()  # in doubt, it is a gain
+    ridge = torch.diag(torch.tensor([2e-3, 2e-5, 1e-3, 1e-3])) * held.sum()  # in doubt, it is a gain
     fit = torch.linalg.solve(known.mT @ known + ridge, known.mT @ error)
     return (painted + (features(painted) * fit.view(3, 1, 1, 4)).sum(-1)).clamp(0, 1)
 

@@ -6,6 +6,7 @@ import time
 from argparse import Namespace
 
 import torch
+from diffusers import ControlNetUnionModel
 from tqdm import tqdm
 
 from ..errors import InputError
@@ -14,26 +15,26 @@ from ..geometry.stitching import by_camera, covered_band, natural_width, stitch
 from ..metrics.consistency import detail, overlap_psnr, seam_ratio
 from ..pictures import read_picture, write_picture
 from ..prompts.headings import HeadingText
-from ..prompts.structure import PictureSource, PlanSource, Structure
+from ..prompts.structure import PictureSource, Structure, plan_structures
 from ..sampling.backend import MINI
 from ..sampling.panorama import PANORAMA_STEPS, panorama_grid, sample_panoramas
 from ..sampling.views import VIEW_STEPS, ViewSampler, ViewSettings
 from ..scene.presets import Street
 from ..scene.render import Scene
 from .backend import DiffusersBackend
+from .controlnets import load_controlnet
 from .folders import write_views
-from .models import Parts, load_controlnet, load_model
+from .models import Parts, load_model
 
 REPORT_VERSION = 1
-CONTOUR_STRENGTH = 0.5
 MINI_CFG, STOCK_CFG = 2.0, 6.0
 
 
 def _structures(args: Namespace, parts: Parts, picture: PictureSource | None) -> list[Structure]:
-    main, lines = (
-        load_controlnet(name, option, parts) if name else parts.controlnet
-        for option, name in (("--controlnet", args.controlnet), ("--contour-controlnet", args.contour_controlnet))
-    )
+    main = load_controlnet(args.controlnet, "--controlnet", parts) if args.controlnet else parts.controlnet
+    lines = main if isinstance(main, ControlNetUnionModel) else parts.controlnet
+    if args.contour_controlnet:
+        lines = load_controlnet(args.contour_controlnet, "--contour-controlnet", parts)
     if main is None and (picture or (args.plan and lines is None)):
         raise InputError(
             f"--plan and --structure need a ControlNet for {parts.family.name}. Name it with --controlnet."
@@ -42,9 +43,7 @@ def _structures(args: Namespace, parts: Parts, picture: PictureSource | None) ->
         if parts.family is MINI and picture.kind == "depth" and not args.controlnet:
             raise InputError("--kind depth: the mini reads only segmentations and lines. Name another --model.")
         return [Structure(main, picture)]
-    scene = Scene(Street(args.plan or Street.preset, args.seed).plan())
-    wanted = ((main, "segmentation", Structure.strength), (lines, "contour", CONTOUR_STRENGTH))
-    return [Structure(control, PlanSource(scene, kind), strength) for control, kind, strength in wanted if control]
+    return plan_structures(Scene(Street(args.plan or Street.preset, args.seed).plan()), main, lines)
 
 
 @torch.inference_mode()

@@ -47,7 +47,12 @@ def _device() -> torch.device:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
-def _is_file(name: str, option: str) -> bool:
+def weight_names(file_name: str) -> set[str]:
+    with safe_open(file_name, "pt") as file:
+        return set(file.keys())
+
+
+def is_file(name: str, option: str) -> bool:
     """Whether a name means one weights file rather than a folder or a hub id."""
     path = Path(name)
     if path.is_dir() or not (path.is_file() or path.suffix in (".safetensors", ".ckpt", ".pt", ".pth", ".bin")):
@@ -55,13 +60,12 @@ def _is_file(name: str, option: str) -> bool:
     if not path.is_file():
         raise InputError(f"{option}: {name} is missing. Name a .safetensors file, a diffusers folder or a hub id.")
     try:
-        with safe_open(path, "pt"):
-            return True
+        return bool(weight_names(name))
     except SafetensorError:
         raise InputError(f"{option}: {name} is not a safetensors file. Download that version of it.") from None
 
 
-def _loaded(option: str, load: Callable[..., Any], name: str, **options: Any) -> Any:
+def loaded(option: str, load: Callable[..., Any], name: str, **options: Any) -> Any:
     try:
         return load(name, **options).to(_device())
     except (OSError, ValueError) as error:
@@ -69,23 +73,22 @@ def _loaded(option: str, load: Callable[..., Any], name: str, **options: Any) ->
 
 
 def load_model(name: str | None) -> Parts:
-    if name is None or (_is_file(name, "--model") and is_mini(Path(name))):
+    if name is None or (is_file(name, "--model") and is_mini(Path(name))):
         mini = Mini.load(Path(name) if name else BUNDLED).to(_device())
         codec = mini.autoencoder.encoder, mini.autoencoder.decoder
         return Parts(MINI, mini.unet, mini.scheduler, lambda t: Text(mini.encode_text([t])), *codec, mini.controlnet)
 
     dtype, overrides = torch.float32 if _device().type == "cpu" else torch.float16, {}
-    if _is_file(name, "--model"):
-        with safe_open(name, "pt") as file:
-            keys = set(file.keys())
+    if is_file(name, "--model"):
+        keys = weight_names(name)
         is_xl = any(key.startswith("conditioner.") for key in keys)
         pipeline = diffusers.StableDiffusionXLPipeline if is_xl else diffusers.StableDiffusionPipeline
-        pipe = _loaded("--model", pipeline.from_single_file, name, torch_dtype=dtype)
+        pipe = loaded("--model", pipeline.from_single_file, name, torch_dtype=dtype)
         if "v_pred" in keys:
             overrides = {"prediction_type": "v_prediction", "rescale_betas_zero_snr": "ztsnr" in keys}
     else:
         load = diffusers.DiffusionPipeline.from_pretrained
-        pipe = _loaded("--model", load, name, torch_dtype=dtype, use_safetensors=True)
+        pipe = loaded("--model", load, name, torch_dtype=dtype, use_safetensors=True)
     return _pipeline_parts(pipe, diffusers.DDPMScheduler.from_config(pipe.scheduler.config, **overrides))
 
 
@@ -112,14 +115,3 @@ def _pipeline_parts(pipe: Any, scheduler: Any) -> Parts:
         encode=lambda pictures: vae.encode(pictures).latent_dist.mode() * vae.config.scaling_factor,
         decode=lambda latents: vae.decode(latents / vae.config.scaling_factor).sample,
     )
-
-
-def load_controlnet(name: str, option: str, parts: Parts) -> Any:
-    if _is_file(name, option):
-        control = _loaded(option, diffusers.ControlNetModel.from_single_file, name, torch_dtype=parts.unet.dtype)
-    else:
-        load = diffusers.ControlNetModel.from_pretrained
-        control = _loaded(option, load, name, torch_dtype=parts.unet.dtype, use_safetensors=True)
-    if control.config.cross_attention_dim != parts.unet.config.cross_attention_dim:
-        raise InputError(f"{option}: {name} was not made for {parts.family.name}. Name a ControlNet that was.")
-    return control

@@ -8,7 +8,7 @@ from streetdiff_core.sampling.schedule import sigma_at
 from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.prompts.headings import HeadingText
-from streetdiff_core.prompts.structure import PlanSource, Structure
+from streetdiff_core.prompts.structure import plan_structures
 from streetdiff_core.sampling.panorama import sample_panoramas
 from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 from streetdiff_core.scene.presets import Street
@@ -180,10 +180,7 @@ def test_both_backends_paint_the_same_street(g, mini):
     pano = g.pano(**options)
     pano, views = g.run(pano, g.views(panorama=pano, **options))
 
-    scene = Scene(Street(seed=2).plan())
-    structures = [
-        Structure(mini.controlnet, PlanSource(scene, k), s) for k, s in (("segmentation", 0.7), ("contour", 0.5))
-    ]
+    structures = plan_structures(Scene(Street(seed=2).plan()), mini.controlnet, mini.controlnet)
     with torch.inference_mode():
         day, empty, red = map(mini.encode_text, ("day", "", "red"))
         backend = DiffusersBackend(mini, day, empty, 6, 2, [HeadingText(red, 40)])

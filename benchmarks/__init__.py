@@ -1,0 +1,1 @@
+"""Measurements that the docs quote. Run each from a clone."""

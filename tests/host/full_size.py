@@ -1,0 +1,84 @@
+"""Write the files that the stock workflows name, at full size with random weights, into the given models folder.
+
+It imports ComfyUI, so it runs in a process of its own.
+"""
+
+import sys
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+
+from tools.build_workflows import SD15, SDXL, TEMPLATES, UNION
+from tools.run import HOST
+
+SHARED = {"image_size": 32, "in_channels": 4, "model_channels": 320, "use_spatial_transformer": True, "legacy": False}
+SD15_UNET = SHARED | {
+    "channel_mult": [1, 2, 4, 4], "num_res_blocks": [2] * 4, "context_dim": 768, "num_heads": 8,
+    "transformer_depth": [1] * 6 + [0] * 2, "transformer_depth_middle": 1,
+    "transformer_depth_output": [1] * 9 + [0] * 3, "dtype": torch.float16,
+}  # fmt: skip
+SDXL_UNET = SHARED | {
+    "channel_mult": [1, 2, 4], "num_res_blocks": [2] * 3, "context_dim": 2048, "num_head_channels": 64,
+    "transformer_depth": [0, 0, 2, 2, 10, 10], "transformer_depth_middle": 10,
+    "transformer_depth_output": [0] * 3 + [2] * 3 + [10] * 3,
+    "use_linear_in_transformer": True, "adm_in_channels": 2816, "num_classes": "sequential",
+}  # fmt: skip
+VAE = {
+    "double_z": True, "z_channels": 4, "resolution": 256, "in_channels": 3, "out_ch": 3, "ch": 128,
+    "ch_mult": [1, 2, 4, 4], "num_res_blocks": 2, "attn_resolutions": [], "dropout": 0.0,
+}  # fmt: skip
+SDXL_UNION = {
+    "block_out_channels": (320, 640, 1280), "transformer_layers_per_block": (1, 2, 10), "num_control_type": 8,
+    "down_block_types": ("DownBlock2D", "CrossAttnDownBlock2D", "CrossAttnDownBlock2D"), "cross_attention_dim": 2048,
+    "attention_head_dim": (5, 10, 20), "use_linear_projection": True, "addition_embed_type": "text_time",
+    "addition_time_embed_dim": 256, "projection_class_embeddings_input_dim": 2816,
+    "conditioning_embedding_out_channels": (16, 32, 96, 256),
+}  # fmt: skip
+
+
+def random_weights(build, prefix=""):
+    def like(name, weight):
+        if weight.ndim > 1:
+            return torch.empty(weight.shape).normal_(0, weight[0].numel() ** -0.5).half()
+        return torch.full(weight.shape, float(name.endswith("weight"))).half()
+
+    with torch.device("meta"):
+        shapes = build().state_dict()
+    return {prefix + name: like(name, weight) for name, weight in shapes.items()}
+
+
+def main(folder):
+    sys.path.insert(0, str(HOST))
+    from comfy.cli_args import args
+
+    args.cpu = True
+    from comfy import supported_models
+    from comfy.cldm.cldm import ControlNet
+    from comfy.ldm.models.autoencoder import AutoencoderKL
+    from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
+    from diffusers import ControlNetUnionModel
+
+    def path(download):
+        (folder / download["directory"]).mkdir(parents=True, exist_ok=True)
+        return folder / download["directory"] / download["name"]
+
+    def write_checkpoint(download, family, unet):
+        texts = random_weights(lambda: family(unet).clip_target().clip(device="meta"))
+        weights = family(unet).process_clip_state_dict_for_saving(texts)
+        weights |= random_weights(lambda: UNetModel(**unet, out_channels=4), "model.diffusion_model.")
+        weights |= random_weights(lambda: AutoencoderKL(embed_dim=4, ddconfig=VAE), "first_stage_model.")
+        save_file({name: weight.contiguous() for name, weight in weights.items()}, path(download))
+
+    torch.manual_seed(0)
+    write_checkpoint(SD15, supported_models.SD15, SD15_UNET)
+    write_checkpoint(SDXL, supported_models.SDXL, SDXL_UNET)
+    save_file(random_weights(lambda: ControlNetUnionModel(**SDXL_UNION)), path(UNION))
+    first, *others = {path(lead[2]) for t in TEMPLATES.values() if t.checkpoint == SD15 for lead in t.leads}
+    save_file(random_weights(lambda: ControlNet(**SD15_UNET, hint_channels=3), "control_model."), first)
+    for other in others:
+        other.hardlink_to(first)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,44 @@
+"""The SD1.5 and SDXL workflows through the stock loaders. They need 13 GB of disk and 20 GB of memory."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from streetdiff_core.pictures import read_picture
+from tools.build_workflows import TEMPLATES
+from tools.comfy_server import running
+from tools.run import ROOT
+
+from .browser import front_end, load
+
+pytestmark = pytest.mark.slow
+SMALL = {"steps": 2, "width": 512, "sample_size": 128}
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    subprocess.run([sys.executable, "-m", "tests.host.full_size", folder], check=True, cwd=ROOT)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.mark.parametrize("name", [name for name, template in TEMPLATES.items() if template.checkpoint])
+def test_a_stock_workflow_runs_on_full_size_random_weights(models, tmp_path, name):
+    (tmp_path / "models").symlink_to(models)
+    with running(tmp_path, options=["--bf16-unet"]) as server:
+        with front_end(server) as page:
+            prompt = load(page, name)
+        for inputs in (node["inputs"] for node in prompt.values() if "sampler_name" in node["inputs"]):
+            inputs |= {widget: value for widget, value in SMALL.items() if widget in inputs}
+        server.wait(server.queue(prompt), seconds=3600)
+
+    log = (tmp_path / "server.log").read_text()
+    assert f"Requested to load {'SDXL' if 'SDXL' in name else 'BaseModel'}\n" in log
+    assert not re.findall(r"(?:missing|leftover).*keys.*|(?:unet|clip) missing.*|invalid value.*", log, re.IGNORECASE)
+    pictures = [read_picture(path) for path in sorted((tmp_path / "output/StreetDiff").glob("*.png"))]
+    assert [picture.shape[1:] for picture in pictures] == [(120, 512)] + 8 * [(128, 128)]
+    assert all(picture.std() > 0.02 for picture in pictures)
