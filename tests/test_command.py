@@ -49,6 +49,7 @@ def test_generate_writes_its_files_and_follows_its_seed(tmp_path):
         ("stitch gone --out new.png", "gone holds no views"),
         ("generate --out new --model gone.safetensors", "--model: gone.safetensors is missing"),
         ("generate --out new --model pano.png", "not a safetensors file"),
+        ("generate --out new --structure pano.png --contour-controlnet x", "name only --controlnet"),
         ("generate --out new --heading left bus", "--heading takes degrees"),
     ],
 )

@@ -105,7 +105,10 @@ class Structure:
 
 def plan_structures(scene: Scene, segmentation_control: Any, contour_control: Any) -> list[Structure]:
     """A plan's usual lead. Its lines keep window rows from bowing on the segmentation's flat facades."""
-    wanted = ((segmentation_control, "segmentation", Structure.strength), (contour_control, "contour", CONTOUR_STRENGTH))
+    wanted = (
+        (segmentation_control, "segmentation", Structure.strength),
+        (contour_control, "contour", CONTOUR_STRENGTH),
+    )
     return [Structure(control, PlanSource(scene, kind), strength) for control, kind, strength in wanted if control]
 
 

@@ -89,7 +89,9 @@ class DiffusersBackend:
         residuals = []
         for hint in job.hints:
             context, structure = whole.tokens.expand(len(x), -1, -1), hint.structure
-            output = structure.control(sample, t, context, **hint_arguments(structure, hint.pictures.to(sample)), **extra)
+            output = structure.control(
+                sample, t, context, **hint_arguments(structure, hint.pictures.to(sample)), **extra
+            )
             residuals.append([r if hint.covered.all() else confine(r, hint.covered) for r in (*output[0], output[1])])
         if residuals:
             *down, middle = map(sum, zip(*residuals, strict=True))

@@ -30,6 +30,8 @@ def _generate(args: Namespace) -> None:
     require_range("--seed", args.seed, 0, SEED_RANGE - 1)
     require_range("--steps", args.steps, 0, 1000)
     require_range("--size", args.size, 0, 2048)
+    if args.structure and args.contour_controlnet:
+        raise InputError("--contour-controlnet reads a plan's lines. With --structure, name only --controlnet.")
     try:
         args.heading = [(float(degrees), text) for degrees, text in args.heading]
     except ValueError:
@@ -82,7 +84,9 @@ def _parser() -> ArgumentParser:
     generate.add_argument("--seed", type=int, default=0)
     generate.add_argument("--model", help="a .safetensors checkpoint, diffusers folder or hub id (default: the mini)")
     generate.add_argument("--controlnet", help="for the plan's segmentation, or for --structure")
-    generate.add_argument("--contour-controlnet", help="for the plan's lines (default: --controlnet, if it is a union model)")
+    generate.add_argument(
+        "--contour-controlnet", help="for the plan's lines (default: --controlnet, if it is a union model)"
+    )
     generate.add_argument("--steps", type=int, default=0, help="in every pass (default: 25, then 16 for views)")
     generate.add_argument("--cfg", type=float, help="guidance (default: 6, or 2 for the mini)")
     generate.add_argument("--size", type=int, default=0, metavar="PX", help="of each view (default: the model's own)")

@@ -17,6 +17,8 @@ UNION_HINT_WIDTHS = (16, 32, 96, 256)
 
 def _union_from_file(name: str, unet: Any) -> Any:
     """A lone file has no configuration; a ControlNet's is that of its UNet."""
+    if not unet.config.addition_time_embed_dim:
+        raise ValueError("It is a union ControlNet, and those are made for SDXL.")
     weights = load_file(name)
     types, width = weights[UNION_KEY].shape
     sizes = {"num_control_type": types, "num_trans_channel": width, "num_proj_channel": width}

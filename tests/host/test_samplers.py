@@ -3,13 +3,13 @@
 import pytest
 import torch
 
-from streetdiff_core.metrics.consistency import psnr, seam_ratio
-from streetdiff_core.sampling.schedule import sigma_at
 from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.geometry.sphere import Sphere
+from streetdiff_core.metrics.consistency import psnr, seam_ratio
 from streetdiff_core.prompts.headings import HeadingText
 from streetdiff_core.prompts.structure import plan_structures
 from streetdiff_core.sampling.panorama import sample_panoramas
+from streetdiff_core.sampling.schedule import sigma_at
 from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene

@@ -1,0 +1,136 @@
+"""The command's backend on small random models of the stock architectures, against diffusers' own pipelines."""
+
+import json
+from functools import cache
+
+import diffusers
+import pytest
+import torch
+from PIL import Image
+from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProjection, CLIPTokenizer
+
+from streetdiff_core.geometry.sphere import Sphere
+from streetdiff_core.prompts.structure import PlanSource, Structure, hints_for
+from streetdiff_core.sampling.backend import Job
+from streetdiff_core.sampling.noise import Draw, initial_noise
+from streetdiff_core.scene.presets import Street
+from streetdiff_core.scene.render import Scene
+from streetdiff_core.standalone.backend import DiffusersBackend
+from streetdiff_core.standalone.command import main
+from streetdiff_core.standalone.controlnets import UNION_HINT_WIDTHS, load_controlnet
+from streetdiff_core.standalone.models import load_model
+from tools.run import HOST
+
+UNET = {
+    "block_out_channels": (32, 32), "layers_per_block": 1, "attention_head_dim": 2,
+    "down_block_types": ("DownBlock2D", "CrossAttnDownBlock2D"), "up_block_types": ("CrossAttnUpBlock2D", "UpBlock2D"),
+}  # fmt: skip
+SDXL_UNET = {
+    "cross_attention_dim": 2048, "addition_embed_type": "text_time", "addition_time_embed_dim": 8,
+    "projection_class_embeddings_input_dim": 6 * 8 + 16,
+}  # fmt: skip
+VAE = {
+    "block_out_channels": (8,) * 4, "norm_num_groups": 2,
+    "down_block_types": ("DownEncoderBlock2D",) * 4, "up_block_types": ("UpDecoderBlock2D",) * 4,
+}  # fmt: skip
+
+
+def text_config(width):
+    sizes = {"intermediate_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2, "projection_dim": 16}
+    return CLIPTextConfig(hidden_size=width, **sizes)
+
+
+def small_pipeline(family, prediction):
+    noise = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear", "steps_offset": 1}
+    shared = {
+        "scheduler": diffusers.EulerDiscreteScheduler(**noise, prediction_type=prediction),
+        "tokenizer": CLIPTokenizer.from_pretrained(HOST / "comfy/sd1_tokenizer", model_max_length=77),
+        "text_encoder": CLIPTextModel(text_config(768)),
+        "vae": diffusers.AutoencoderKL(**VAE),
+    }
+    if family == "SD1.5":
+        unchecked = {"safety_checker": None, "feature_extractor": None, "requires_safety_checker": False}
+        unet = diffusers.UNet2DConditionModel(**UNET, cross_attention_dim=768, sample_size=64)
+        return diffusers.StableDiffusionPipeline(**shared, **unchecked, unet=unet)
+    second = {"text_encoder_2": CLIPTextModelWithProjection(text_config(1280)), "tokenizer_2": shared["tokenizer"]}
+    unet = diffusers.UNet2DConditionModel(**UNET, **SDXL_UNET, sample_size=128)
+    return diffusers.StableDiffusionXLPipeline(**shared, **second, unet=unet)
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    """A folder with `model` and `control`, and the pipeline that joins them. SDXL's ControlNet is a union model."""
+
+    @cache
+    def saved(family, prediction="epsilon"):
+        torch.manual_seed(0)
+        folder, pipe = tmp_path_factory.mktemp("stock"), small_pipeline(family, prediction)
+        kind, joined, sizes = diffusers.ControlNetModel, diffusers.StableDiffusionControlNetPipeline, {}
+        if family == "SDXL":
+            kind, joined = diffusers.ControlNetUnionModel, diffusers.StableDiffusionXLControlNetUnionPipeline
+            sizes = {"num_trans_channel": 32, "num_proj_channel": 32}
+        control = kind.from_config(pipe.unet.config, **sizes, conditioning_embedding_out_channels=UNION_HINT_WIDTHS)
+        for weight in control.parameters():  # its outputs start at zero
+            if not weight.any():
+                torch.nn.init.normal_(weight, 0, 0.1)
+        pipe.save_pretrained(folder / "model")
+        control.save_pretrained(folder / "control")
+        return folder, joined.from_pipe(pipe, controlnet=control)
+
+    return saved
+
+
+@pytest.mark.parametrize(
+    ("family", "prediction", "control_name"),
+    [
+        ("SD1.5", "epsilon", "control"),
+        ("SD1.5", "v_prediction", "control"),
+        ("SDXL", "epsilon", "control"),
+        ("SDXL", "epsilon", "control/diffusion_pytorch_model.safetensors"),
+    ],
+)
+@torch.inference_mode()
+def test_without_wrapping_the_backend_equals_the_diffusers_pipeline(saved, family, prediction, control_name):
+    folder, pipe = saved(family, prediction)
+    parts, band, draws = load_model(str(folder / "model")), Sphere(256, 64), [Draw(1)]
+    control = load_controlnet(str(folder / control_name), "--controlnet", parts)
+    hints = hints_for([Structure(control, PlanSource(Scene(Street().plan()), "segmentation"), 0.7)], [band], 0)
+    backend = DiffusersBackend(parts, parts.encode_text("a street"), parts.encode_text("blurry"), 4, 3.0)
+    ours, unled = (backend.denoise(Job([band], draws, chosen)) for chosen in (hints, []))
+
+    sigma, pictures = parts.sigmas(4)[0], hints[0].pictures
+    hint = {"image": pictures} if family == "SD1.5" else {"control_image": [pictures], "control_mode": [5]}
+    theirs = pipe(
+        "a street",
+        negative_prompt="blurry",
+        num_inference_steps=4,
+        guidance_scale=3.0,
+        controlnet_conditioning_scale=0.7,
+        latents=initial_noise(draws, (4, 8, 32)) * (1 + sigma**2).sqrt() / sigma,
+        output_type="latent",
+        **hint,
+    ).images
+    assert parts.family.name == family
+    assert (ours - theirs).abs().max() < 1e-3 * theirs.abs().max() < (ours - unled).abs().max()
+
+
+@pytest.mark.parametrize("family", ["SD1.5", "SDXL"])
+def test_generate_runs_a_plan_with_a_heading_and_a_long_prompt(saved, tmp_path, family):
+    folder, _ = saved(family)
+    files = ["--model", str(folder / "model"), "--controlnet", str(folder / "control"), "--out", str(tmp_path)]
+    texts = ["--prompt", "a long street, " * 30, "--heading", "90", "a red bus"]
+    assert main(["generate", *files, *texts, "--steps", "1", "--size", "64"]) == 0
+    assert json.loads((tmp_path / "report.json").read_text())["plan"] == "crossroads"
+    assert Image.open(tmp_path / "panorama.jpg").width == 256
+
+
+def test_a_missing_or_foreign_controlnet_is_named(saved, tmp_path, capsys):
+    command = ["generate", "--model", str(saved("SD1.5")[0] / "model"), "--out", str(tmp_path)]
+    union = saved("SDXL")[0] / "control"
+    for options, message in (
+        (["--plan", "alley"], "need a ControlNet for SD1.5"),
+        (["--controlnet", str(union)], "was not made for SD1.5"),
+        (["--controlnet", str(union / "diffusion_pytorch_model.safetensors")], "made for SDXL"),
+    ):
+        assert main([*command, *options]) == 1
+        assert message in capsys.readouterr().err
