@@ -26,8 +26,10 @@ class Optimiser:
     """Build it after the model has reached its device; it makes convolution weights channels-last."""
 
     def __init__(self, model: nn.Module, rate: float, *, bfloat16: bool) -> None:
-        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.rate, self.hidden, others = rate, [], []
+        model.to(memory_format=torch.channels_last)
+        self.rate = rate
+        self.hidden: list[Tensor] = []
+        others: list[Tensor] = []
         for name, weight in model.named_parameters():
             is_hidden = weight.ndim > 1 and min(weight.shape[:2]) >= MIN_MUON_WIDTH and "embeddings" not in name
             if weight.requires_grad:

@@ -52,7 +52,7 @@ class Camera:
         axes = torch.tensor([[heading + 90, 0], [heading, pitch - 90], [heading, pitch]], dtype=torch.float64)
         pose = np.eye(4)
         pose[:3, :3] = direction(*axes.T).T.numpy().round(12)
-        return cls(name, size, size, as_matrix([[focal, 0, centre], [0, focal, centre], [0, 0, 1]]), as_matrix(pose))
+        return cls(name, size, size, ((focal, 0.0, centre), (0.0, focal, centre), (0.0, 0.0, 1.0)), as_matrix(pose))
 
     @property
     def rotation(self) -> Tensor:

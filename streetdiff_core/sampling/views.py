@@ -130,7 +130,8 @@ class ViewSampler:
     def _coupled(self, start: Tensor | None, passes: list[tuple[list[int], float]], seed: int, scene: int) -> Street360:
         if start is None:
             start = sample_panorama(self.backend, panorama_grid(self.backend.family), self.structures, seed, scene)
-        canvas, raw = Canvas(start, self.cameras), {}
+        canvas = Canvas(start, self.cameras)
+        raw: dict[int, Tensor] = {}
         for number, (members, level) in enumerate(passes):
             before = dict(zip(members, canvas.render([self.cameras[index] for index in members]), strict=True))
             for chunk in self._chunks(members):

@@ -81,7 +81,8 @@ class DiffusersBackend:
         """The model's estimate of the clean latents. ControlNets have no regions, so they read the global text."""
         unet, t = self.parts.unet, self.parts.timestep(sigma).to(self.device)
         scale = float((1 + sigma**2).rsqrt())
-        sample, extra = (x * scale).to(unet.dtype), {}
+        sample = (x * scale).to(unet.dtype)
+        extra: dict[str, Any] = {}
         if by_region.pooled is not None:
             size = [job.lenses[0].height, job.lenses[0].width]
             time_ids = sample.new_tensor([*size, 0, 0, *size]).expand(len(x), -1)
@@ -89,9 +90,8 @@ class DiffusersBackend:
         residuals = []
         for hint in job.hints:
             context, structure = whole.tokens.expand(len(x), -1, -1), hint.structure
-            output = structure.control(
-                sample, t, context, **hint_arguments(structure, hint.pictures.to(sample)), **extra
-            )
+            arguments = hint_arguments(structure, hint.pictures.to(sample))
+            output = structure.control(sample, t, context, **arguments, **extra)
             residuals.append([r if hint.covered.all() else confine(r, hint.covered) for r in (*output[0], output[1])])
         if residuals:
             *down, middle = map(sum, zip(*residuals, strict=True))
