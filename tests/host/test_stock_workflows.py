@@ -1,4 +1,4 @@
-"""The SD1.5 and SDXL workflows through the stock loaders. They need 13 GB of disk and 20 GB of memory."""
+"""The SD1.5 and SDXL workflows through the stock loaders. They write 12 GB, and have run in 23 GB of memory."""
 
 import re
 import shutil
