@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, DistributedDataParallelKwargs
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
@@ -42,7 +42,7 @@ class Run:
         parser.add_argument("--data", type=Path, required=True, help="a folder that render_streets wrote")
         parser.add_argument("--out", type=Path, required=True, help="a checkpoint found here is resumed")
         parser.add_argument("--steps", type=int, default=steps)
-        parser.add_argument("--batch", type=int, default=batch)
+        parser.add_argument("--batch", type=int, default=batch, help="for each process")
         parser.add_argument("--rate", type=float, default=rate)
         parser.add_argument("--seed", type=int, default=0)
         parser.add_argument("--save-every", type=int, default=200)
@@ -59,7 +59,9 @@ class Run:
 
 def train(job: nn.Module, run: Run) -> bool:
     """Minimise `job(step)`, which draws its own batch from torch's seeded generator. True in the main process."""
-    accelerator = Accelerator(mixed_precision=run.precision)
+    sharing = DistributedDataParallelKwargs(find_unused_parameters=True)  # a step may leave out the ControlNet
+    on_cpu = not torch.accelerator.is_available()  # or CPU processes would each train alone
+    accelerator = Accelerator(mixed_precision=run.precision, cpu=on_cpu, kwargs_handlers=[sharing])
     optimiser = Optimiser(job.to(accelerator.device), run.rate, bfloat16=run.precision == "bf16")
     first = _resume(job, optimiser, run.checkpoint) if run.checkpoint.exists() else 0
     prepared, mean_loss = accelerator.prepare(job), None

@@ -1,4 +1,4 @@
-"""Train the mini's UNet, ControlNet and text encoder together, on views and panoramas in turn."""
+"""Train the mini's UNet, ControlNet and word vectors together, on views and panoramas in turn."""
 
 import math
 import random
@@ -18,6 +18,7 @@ from .loop import Run, train
 
 PANORAMA_EVERY = 3
 VIEWS_PER_PANORAMA = 4
+WORD_SCALE = 2.0
 # How often a step sees both hints, the segmentation, the lines, or neither.
 HINT_ODDS = {(0, 1): 0.6, (0,): 0.17, (1,): 0.11, (): 0.12}
 
@@ -43,6 +44,9 @@ class Denoising(nn.Module):
         self.mini, self.pictures, self.batch = Mini(), Pictures(run.data), run.batch
         self.mini.autoencoder.requires_grad_(False).load_state_dict(load_mini(autoencoder)["autoencoder"])
         nn.init.zeros_(self.mini.unet.conv_out.weight)
+        # Trained whole, the text encoder collapses to "day or night". Large word vectors through a fixed layer cannot.
+        words = self.mini.text_encoder.requires_grad_(False).get_input_embeddings()
+        nn.init.normal_(words.requires_grad_(True).weight, std=WORD_SCALE)
 
     def forward(self, step: int) -> Tensor:
         mini, rng = self.mini, random.Random(torch.initial_seed())
@@ -54,7 +58,8 @@ class Denoising(nn.Module):
         texts = [text for caption in captions for text in thinned(caption, parts, rng)]
         context = mini.encode_text(texts).unflatten(0, (count, parts)).flatten(1, 2)
         t = timesteps(count).to(images.device)
-        chosen = [hints[i] for i in rng.choices(list(HINT_ODDS), list(HINT_ODDS.values()))[0]]
+        # Chosen alike in every process, so that none waits for another.
+        chosen = [hints[i] for i in random.Random(step).choices(list(HINT_ODDS), list(HINT_ODDS.values()))[0]]
         with CircularConvolutions() if panoramas else nullcontext():
             latents = mini.autoencoder.encoder(2 * images - 1).float()
             noise = torch.randn_like(latents)
@@ -67,7 +72,7 @@ class Denoising(nn.Module):
 
 
 def main() -> None:
-    parser = Run.parser(__doc__, steps=15_000, batch=12, rate=2.5e-3)
+    parser = Run.parser(__doc__, steps=9000, batch=12, rate=1.6e-3)
     parser.add_argument("--autoencoder", type=Path, required=True, help="the file that train_autoencoder wrote")
     args = vars(parser.parse_args())
     autoencoder, run = args.pop("autoencoder"), Run(**args)
