@@ -53,7 +53,7 @@ def sample(backend, rig, panorama, **settings):
 
 def test_a_decoder_with_five_percent_gain_errors_leaves_no_bands_in_the_sky(monkeypatch):
     def banding():
-        sky = sample(Copier(gain=0.05), ring(64), sky_over_road()).panorama[:, 8:56]
+        sky = sample(Copier(gain=0.05), ring(64), sky_over_road()).panorama[:, 8:52]  # clear of the horizon
         return (sky.amax(2) - sky.amin(2)).max()
 
     assert banding() < 1 / 255

@@ -40,7 +40,7 @@ class Rig:
     def from_json(cls, text: str | bytes, name: str = "rig") -> "Rig":
         try:
             document = json.loads(text, object_pairs_hook=_without_repeats)
-            if document.get("streetdiff_rig_version", RIG_VERSION) > RIG_VERSION:
+            if int(document.get("streetdiff_rig_version", RIG_VERSION)) > RIG_VERSION:
                 raise InputError("a newer StreetDiff wrote it. Update the pack.")
             return cls(tuple(_camera(*entry) for entry in document["cameras"].items()))
         except InputError as error:
