@@ -1,3 +1,5 @@
+import os
+import subprocess
 import sys
 
 import datasets
@@ -9,6 +11,7 @@ from streetdiff_core.geometry.rigs import Rig
 from streetdiff_core.mini.architecture import BUNDLED
 from streetdiff_core.mini.words import known_tokens
 from streetdiff_core.standalone.models import load_model
+from tools.run import ROOT
 from training import optimisers, render_streets, train_autoencoder, train_mini
 
 
@@ -57,6 +60,19 @@ def test_an_interrupted_run_resumes_to_the_same_weights_and_they_load(streets, t
     assert len(steps) == 6 and whole.keys() == resumed.keys()
     assert all(torch.equal(whole[key], resumed[key]) for key in whole)
     assert load_model(str(tmp_path / "whole/mini.safetensors")).unet.conv_out.weight.any()
+
+
+def test_two_processes_share_one_run_and_train_every_weight(streets, tmp_path):
+    options = ["--data", streets, "--steps", "2", "--batch", "2"]
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--rdzv-backend", "c10d"]
+    launch += ["--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1", "-m", "training.train_autoencoder"]
+    environment = os.environ | {"HF_DATASETS_CACHE": str(streets / "cache"), "CUDA_VISIBLE_DEVICES": ""}
+    subprocess.run([*launch, *options, "--out", tmp_path / "pair"], check=True, cwd=ROOT, env=environment)
+    run(train_autoencoder, *options, "--out", tmp_path / "alone")
+    run(train_autoencoder, *options, "--out", tmp_path / "untrained", "--rate", 0)
+
+    pair, *others = (load_file(tmp_path / name / "checkpoint.safetensors") for name in ("pair", "alone", "untrained"))
+    assert not any(torch.equal(pair[key], other[key]) for other in others for key in pair if key.startswith("job/"))
 
 
 def test_the_bundled_weights_stay_small():

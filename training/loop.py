@@ -64,7 +64,8 @@ def train(job: nn.Module, run: Run) -> bool:
     accelerator = Accelerator(mixed_precision=run.precision, cpu=on_cpu, kwargs_handlers=[sharing])
     optimiser = Optimiser(job.to(accelerator.device), run.rate, bfloat16=run.precision == "bf16")
     first = _resume(job, optimiser, run.checkpoint) if run.checkpoint.exists() else 0
-    prepared, mean_loss = accelerator.prepare(job), None
+    # A second move, even to "cpu:0", would copy the weights away from the optimiser's views of them.
+    prepared, mean_loss = accelerator.prepare(job, device_placement=[False]), None
     steps = tqdm(range(first, run.steps), initial=first, total=run.steps, disable=not accelerator.is_main_process)
     for step in steps:
         torch.manual_seed(derive_seed(run.seed, step, accelerator.process_index))

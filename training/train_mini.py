@@ -72,7 +72,7 @@ class Denoising(nn.Module):
 
 
 def main() -> None:
-    parser = Run.parser(__doc__, steps=9000, batch=12, rate=1.6e-3)
+    parser = Run.parser(__doc__, steps=8500, batch=12, rate=1.6e-3)
     parser.add_argument("--autoencoder", type=Path, required=True, help="the file that train_autoencoder wrote")
     args = vars(parser.parse_args())
     autoencoder, run = args.pop("autoencoder"), Run(**args)
