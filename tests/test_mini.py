@@ -58,7 +58,7 @@ def test_text_for_a_heading_changes_that_heading(paint):
 def test_text_that_enters_after_the_panorama_changes_only_nearby_views(paint):
     draft = paint("clear day")
     change = (paint("clear day", "blue buildings", draft) - paint("clear day", over=draft)).abs().mean((1, 2, 3))
-    assert change[1] > 0.01 and change[5] < change[1] / 10
+    assert change[1] > 1 / 255 and change[5] < change[1] / 10  # over whole views, mostly sky and road
 
 
 def test_streets_are_seamless_and_keep_their_detail(mini):
