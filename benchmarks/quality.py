@@ -9,7 +9,7 @@ from torch import Tensor
 from tqdm import trange
 
 from streetdiff_core.geometry.rigs import ring
-from streetdiff_core.geometry.stitching import by_camera, covered_band, natural_width, stitch
+from streetdiff_core.geometry.stitching import stitch_band
 from streetdiff_core.metrics.consistency import detail, join_detail, overlap_psnr, seam_ratio
 from streetdiff_core.pictures import write_picture
 from streetdiff_core.prompts.structure import plan_structures
@@ -41,8 +41,8 @@ def measure(mini: Parts, seed: int) -> tuple[dict[str, float], Tensor]:
     draft = sample_panoramas(long, panorama_grid(mini.family), structures, seed)
     (street,) = ViewSampler(short, rig, structures, ViewSettings()).sample(draft, seed)
     (alone,) = ViewSampler(long, rig, structures, ViewSettings(coupled=False)).sample(None, seed)
-    views, shader = by_camera(street.views, rig), Shader(scene, look)
-    panorama = stitch(views, rig, covered_band(rig, natural_width(views, rig)))[0][0]
+    panorama = stitch_band(street.views, rig)
+    shader = Shader(scene, look)
     true_views = list(short.decode(short.encode(torch.stack([shader.picture(camera) for camera in rig.cameras]))))
 
     figures = {}

@@ -100,6 +100,12 @@ def stitch(
     return panoramas, (total > 0).float()
 
 
+def stitch_band(pictures: Sequence[Tensor], rig: Rig) -> Tensor:
+    """One scene's views (C, h, w) as the band (C, H, W) that they cover, at their own detail."""
+    views = by_camera(pictures, rig)
+    return stitch(views, rig, covered_band(rig, natural_width(views, rig)))[0][0]
+
+
 def _weight(positions: Tensor) -> Tensor:
     u, v = positions.unbind(-1)
     fade = ((1 + 1e-5 - torch.maximum(u.abs(), v.abs())) / EDGE_FADE).clamp(0, 1)

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from ..errors import InputError
 from ..geometry.rigs import ring
-from ..geometry.stitching import by_camera, covered_band, natural_width, stitch
+from ..geometry.stitching import stitch_band
 from ..metrics.consistency import detail, overlap_psnr, seam_ratio
 from ..pictures import read_picture, write_picture
 from ..prompts.headings import HeadingText
@@ -66,8 +66,7 @@ def generate(args: Namespace) -> None:
         first = sample_panoramas(pano_backend, panorama_grid(parts.family, 4 * args.size), structures, args.seed)
         settings = ViewSettings(rounds=1 if structures else 2, sample_size=args.size)
         (street,) = ViewSampler(view_backend, rig, structures, settings).sample(first, args.seed)
-    views = by_camera(street.views, rig)
-    panorama = stitch(views, rig, covered_band(rig, natural_width(views, rig)))[0][0]
+    panorama = stitch_band(street.views, rig)
 
     write_views(args.out / "views", street.views, rig)
     write_picture(panorama, args.out / "panorama.jpg")
