@@ -8,42 +8,27 @@ import torch
 from torch import Tensor
 from tqdm import trange
 
-from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.geometry.stitching import stitch_band
 from streetdiff_core.metrics.consistency import detail, join_detail, overlap_psnr, seam_ratio
 from streetdiff_core.pictures import write_picture
-from streetdiff_core.prompts.structure import plan_structures
-from streetdiff_core.sampling.panorama import PANORAMA_STEPS, panorama_grid, sample_panoramas
+from streetdiff_core.sampling.panorama import panorama_grid, sample_panoramas
 from streetdiff_core.sampling.views import VIEW_STEPS, ViewSampler, ViewSettings
-from streetdiff_core.scene.looks import Look
-from streetdiff_core.scene.plan import Viewpoint
-from streetdiff_core.scene.presets import PRESETS, Street
-from streetdiff_core.scene.render import Scene
-from streetdiff_core.scene.shading import Shader
-from streetdiff_core.standalone.backend import DiffusersBackend
-from streetdiff_core.standalone.generate import MINI_CFG
 from streetdiff_core.standalone.models import Parts, load_model
+
+from .streets import UnseenStreet
 
 VIEW_EDGES = range(0, 360, 45)
 JOINS = [edge + 22.5 for edge in VIEW_EDGES]  # where the stitch passes from one view to the next
-GOLDEN_ANGLE = 137.5  # turns each street, so that its vanishing points do not sit on the joins
 
 
 @torch.inference_mode()
 def measure(mini: Parts, seed: int) -> tuple[dict[str, float], Tensor]:
     """The figures and the stitched panorama (3, H, W) of one street, at default settings."""
-    preset, look, rig = list(PRESETS)[seed % len(PRESETS)], Look.drawn(seed), ring(mini.family.view_size)
-    scene = Scene(Street(preset, seed, viewpoint=Viewpoint(heading=seed * GOLDEN_ANGLE % 360)).plan())
-    structures = plan_structures(scene, mini.controlnet, mini.controlnet)
-    texts = mini.encode_text(f"{look.time}, {look.weather}"), mini.encode_text("")
-    long, short = (DiffusersBackend(mini, *texts, steps, MINI_CFG) for steps in (PANORAMA_STEPS, VIEW_STEPS))
-
-    draft = sample_panoramas(long, panorama_grid(mini.family), structures, seed)
-    (street,) = ViewSampler(short, rig, structures, ViewSettings()).sample(draft, seed)
-    (alone,) = ViewSampler(long, rig, structures, ViewSettings(coupled=False)).sample(None, seed)
-    panorama = stitch_band(street.views, rig)
-    shader = Shader(scene, look)
-    true_views = list(short.decode(short.encode(torch.stack([shader.picture(camera) for camera in rig.cameras]))))
+    unseen = UnseenStreet(mini, seed)
+    rig, structures = unseen.rig, unseen.structures
+    draft = sample_panoramas(unseen.backend(), panorama_grid(mini.family), structures, seed)
+    (street,) = ViewSampler(unseen.backend(VIEW_STEPS), rig, structures, ViewSettings()).sample(draft, seed)
+    panorama, alone, true_views = stitch_band(street.views, rig), unseen.uncoupled_views(), unseen.true_views()
 
     figures = {}
     places = (
@@ -56,10 +41,10 @@ def measure(mini: Parts, seed: int) -> tuple[dict[str, float], Tensor]:
         figures[f"seam ratio at {name}"] = seam_ratio(picture, headings)
         figures[f"detail at {name}"] = join_detail(picture, headings)
     raw_views = [street.raw_views[index] for index in range(len(rig))]
-    for name, pictures in (("coupled", raw_views), ("uncoupled", alone.views), ("ceiling", true_views)):
+    for name, pictures in (("coupled", raw_views), ("uncoupled", alone), ("ceiling", true_views)):
         figures[f"overlap PSNR, {name}"] = overlap_psnr(pictures, rig)
     for name, pictures in (("coupled", street.views), ("ceiling", true_views)):
-        figures[f"detail over uncoupled, {name}"] = detail(pictures, rig) / detail(alone.views, rig)
+        figures[f"detail over uncoupled, {name}"] = detail(pictures, rig) / detail(alone, rig)
     return figures, panorama
 
 

@@ -15,7 +15,6 @@ from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene, boundaries
 from streetdiff_core.standalone.backend import DiffusersBackend
-from streetdiff_core.standalone.generate import MINI_CFG
 
 BAND = Sphere(512, 128)
 SCENE = Scene(Street(seed=3).plan())
@@ -27,7 +26,7 @@ def paint(mini):
     def paint(prompt, heading_text="", over=None):
         """A panorama, or the ring's views over one. The heading is 45°."""
         headings = [HeadingText(mini.encode_text(heading_text), 45)] if heading_text else []
-        backend = DiffusersBackend(mini, mini.encode_text(prompt), mini.encode_text(""), 12, MINI_CFG, headings)
+        backend = DiffusersBackend(mini, mini.encode_text(prompt), mini.encode_text(""), 12, mini.family.cfg, headings)
         structures = plan_structures(SCENE, mini.controlnet, mini.controlnet)
         if over is None:
             return sample_panoramas(backend, BAND, structures, 0)[0]

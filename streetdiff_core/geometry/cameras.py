@@ -77,6 +77,11 @@ class Camera:
         scale = np.array([[sx, 0, (sx - 1) / 2], [0, sy, (sy - 1) / 2], [0, 0, 1]])
         return replace(self, width=width, height=height, intrinsic=as_matrix(scale @ self.intrinsic))
 
+    def widened(self, width: int, height: int) -> "Camera":
+        """The same picture in the middle of a larger one."""
+        shift = np.array([[1, 0, (width - self.width) // 2], [0, 1, (height - self.height) // 2], [0, 0, 1]])
+        return replace(self, width=width, height=height, intrinsic=as_matrix(shift @ self.intrinsic))
+
     def centred(self) -> "Camera":
         """The same view direction from the ego origin, where a panorama is taken."""
         pose = np.array(self.cam_to_ego)

@@ -61,5 +61,11 @@ def look_up(pictures: Tensor, positions: Tensor, mode: str = "bicubic") -> Tenso
     return torch.stack([halves.transpose(0, 1) for halves in sampled]).flatten(2, 3)
 
 
+def cell_centres(height: int, width: int) -> Tensor:
+    """(height, width, 2) from -1 to 1."""
+    across, down = ((2 * torch.arange(count) + 1) / count - 1 for count in (width, height))
+    return torch.stack(torch.meshgrid(across, down, indexing="xy"), -1)
+
+
 def is_inside(positions: Tensor) -> Tensor:
     return positions.abs().amax(-1) <= 1 + 1e-6

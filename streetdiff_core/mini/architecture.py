@@ -11,6 +11,7 @@ from ..errors import InputError
 from .words import CONTEXT_LENGTH, END, VOCABULARY_SIZE
 
 BUNDLED = Path(__file__).with_name("mini.safetensors")
+BUNDLED_STAGES = BUNDLED.with_name("streetdiff-mini")  # what the three training stages made of it
 VERSION_KEY, VERSION = "streetdiff_mini_version", 1
 
 LATENT_CHANNELS = 4

@@ -103,11 +103,12 @@ class Regions:
         return height, cells // height
 
 
-def _interleave(contexts: list[Tensor]) -> Tensor:
-    """R contexts (1, L_r, D) as one (1, L * R, D).
-
-    Repeating a whole context leaves attention unchanged, so each is repeated to a common length L. Interleaving keeps
-    the layout valid when a host repeats the result in the same way.
-    """
+def equally_long(contexts: Sequence[Tensor]) -> list[Tensor]:
+    """Contexts (1, L_r, D) repeated to a common length, which leaves attention to each unchanged."""
     length = math.lcm(*(context.shape[1] for context in contexts))
-    return torch.stack([context.repeat(1, length // context.shape[1], 1) for context in contexts], 2).flatten(1, 2)
+    return [context.repeat(1, length // context.shape[1], 1) for context in contexts]
+
+
+def _interleave(contexts: list[Tensor]) -> Tensor:
+    """R contexts as one (1, L * R, D). The layout stays valid when a host repeats the result."""
+    return torch.stack(equally_long(contexts), 2).flatten(1, 2)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -21,7 +21,7 @@ from .palettes import read_segmentation
 UNION_TYPES = {"segmentation": 5, "contour": 3, "contour from segmentation": 3, "sketch": 2, "depth": 1}
 KINDS = tuple(UNION_TYPES)
 MIN_INK = 0.05
-CONTOUR_STRENGTH = 0.5
+PLAN_STRENGTHS = {"segmentation": 0.7, "contour": 0.5}
 Render = Callable[[Scene, Lens], Frame]
 
 
@@ -29,6 +29,17 @@ def _label_hint(labels: Tensor, kind: str, lens: Lens) -> Tensor:
     if kind == "segmentation":
         return class_colours(labels)
     return boundaries(labels, wraps=isinstance(lens, Sphere)).float().expand(3, -1, -1)
+
+
+class Source(Protocol):
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def scenes(self) -> int: ...
+
+    def hints(self, lenses: Sequence[Lens], scene: int, render: Render, /) -> tuple[Tensor, Tensor]:
+        """Pictures (B, 3, H, W) and their coverage (B, 1, H, W)."""
 
 
 @dataclass(frozen=True)
@@ -93,8 +104,8 @@ def ink(drawing: Tensor, *, firm: bool) -> Tensor:
 @dataclass(frozen=True)
 class Structure:
     control: Any  # the backend's ControlNet
-    source: PlanSource | PictureSource
-    strength: float = 0.7
+    source: Source
+    strength: float = PLAN_STRENGTHS["segmentation"]
     start: float = 0.0  # as shares of the model's whole noise range
     end: float = 1.0
 
@@ -105,11 +116,8 @@ class Structure:
 
 def plan_structures(scene: Scene, segmentation_control: Any, contour_control: Any) -> list[Structure]:
     """A plan's usual lead. Its lines keep window rows from bowing on the segmentation's flat facades."""
-    wanted = (
-        (segmentation_control, "segmentation", Structure.strength),
-        (contour_control, "contour", CONTOUR_STRENGTH),
-    )
-    return [Structure(control, PlanSource(scene, kind), strength) for control, kind, strength in wanted if control]
+    wanted = zip((segmentation_control, contour_control), PLAN_STRENGTHS.items(), strict=True)
+    return [Structure(control, PlanSource(scene, kind), strength) for control, (kind, strength) in wanted if control]
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ class Family:
     view_size: int
     panorama_width: int
     latent_scale: int = 8
+    cfg: float = 6.0
     noise_level: float = 0.64  # StochSync's
 
     def fit(self, width: float, height: float) -> tuple[int, int]:
@@ -40,7 +41,7 @@ class Family:
 SD15 = Family("SD1.5", 512, 2048)
 SD2 = Family("SD2", 512, 2048)
 SDXL = Family("SDXL", 1024, 2048)
-MINI = Family("the mini", 128, 512, LATENT_SCALE)
+MINI = Family("the mini", 128, 512, LATENT_SCALE, cfg=2.0)
 FAMILY_BY_TEXT_WIDTH = {TEXT_WIDTH: MINI, 768: SD15, 1024: SD2, 1280: SDXL, 2048: SDXL}
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
 from ..geometry.cameras import Camera
-from ..geometry.filters import resize
+from ..geometry.filters import cell_centres, resize
 from ..geometry.projection import Patch, extract, spread
 from ..geometry.sphere import Sphere
 
@@ -22,12 +22,6 @@ def release_ramp(positions: Tensor) -> Tensor:
     """1 down a view's centre column, falling to 0 at its edges, for positions (..., 2)."""
     u, v = positions.abs().unbind(-1)
     return torch.minimum(1 - u, 4 * (1 - v)).clamp(0, 1)
-
-
-def cell_centres(height: int, width: int) -> Tensor:
-    """(height, width, 2) from -1 to 1."""
-    across, down = ((2 * torch.arange(count) + 1) / count - 1 for count in (width, height))
-    return torch.stack(torch.meshgrid(across, down, indexing="xy"), -1)
 
 
 def match_tone(painted: Tensor, original: Tensor) -> Tensor:

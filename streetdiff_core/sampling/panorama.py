@@ -22,6 +22,11 @@ def panorama_grid(family: Family, width: int = 0, height: int = 0) -> Sphere:
     return Sphere(width, height or round(width / 4))
 
 
+def panorama_beside(family: Family, view_size: int = 0) -> Sphere:
+    """The default band, in proportion to views of this size."""
+    return panorama_grid(family, family.panorama_width * view_size // family.view_size)
+
+
 def sample_panoramas(
     backend: Backend, sphere: Sphere, structures: Sequence[Structure], seed: int, batch_size: int = 1, wrap: bool = True
 ) -> Tensor:

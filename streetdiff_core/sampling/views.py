@@ -8,13 +8,13 @@ from torch import Tensor
 
 from ..errors import InputError, require_range
 from ..geometry.cameras import Camera
-from ..geometry.filters import resize
+from ..geometry.filters import cell_centres, resize
 from ..geometry.projection import extract, pitch_range
 from ..geometry.rigs import Rig
 from ..geometry.sphere import Sphere
 from ..prompts.structure import Structure, count_scenes, hints_for
 from .backend import Backend, Job
-from .canvas import Canvas, cell_centres, match_tone, release_ramp
+from .canvas import Canvas, match_tone, release_ramp
 from .noise import SEED_RANGE, Draw, derive_seed
 from .panorama import panorama_grid, sample_panorama
 
@@ -64,6 +64,16 @@ def disjoint_sets(cameras: dict[int, Camera]) -> list[list[int]]:
     return sets
 
 
+def require_covered(cameras: Sequence[Camera], sphere: Sphere) -> None:
+    for camera in cameras:
+        reach = max(map(abs, pitch_range(camera)))
+        if reach > sphere.max_pitch + BAND_SLACK:
+            raise InputError(
+                f"rig: camera {camera.name} sees {reach:.0f}° from the horizon, but the panorama covers only "
+                f"±{sphere.max_pitch:.0f}°. Connect a taller panorama (2:1 covers everything), or use a level rig."
+            )
+
+
 class ViewSampler:
     def __init__(self, backend: Backend, rig: Rig, structures: Sequence[Structure], settings: ViewSettings) -> None:
         self.backend, self.rig, self.structures, self.settings = backend, rig, structures, settings
@@ -78,22 +88,13 @@ class ViewSampler:
         starts = [None if panoramas is None else panoramas[scene % given, None] for scene in scenes]
         sphere = panorama_grid(self.backend.family) if panoramas is None else Sphere.of(panoramas)
         if self.settings.coupled or panoramas is not None:
-            self._require_covered(sphere)
+            require_covered(self.cameras, sphere)
         if not self.settings.coupled:
             self.backend.expect(len(scenes) * len(self.cameras))
             return [self._independent(starts[scene], seed, scene) for scene in scenes]
         passes = self._passes(unled=panoramas is None and not self.structures)
         self.backend.expect(len(scenes) * (sum(len(members) for members, _ in passes) + (panoramas is None)))
         return [self._coupled(starts[scene], passes, seed, scene) for scene in scenes]
-
-    def _require_covered(self, sphere: Sphere) -> None:
-        for camera in self.cameras:
-            reach = max(map(abs, pitch_range(camera)))
-            if reach > sphere.max_pitch + BAND_SLACK:
-                raise InputError(
-                    f"rig: camera {camera.name} sees {reach:.0f}° from the horizon, but the panorama covers only "
-                    f"±{sphere.max_pitch:.0f}°. Connect a taller panorama (2:1 covers everything), or use a level rig."
-                )
 
     def _passes(self, unled: bool) -> list[tuple[list[int], float]]:
         """Camera indices and noise level of each pass. A flat panorama that nothing led gets an extra round."""

@@ -9,7 +9,7 @@ from torch.overrides import TorchFunctionMode
 
 from ..geometry.filters import wrap_columns
 
-DECODE_MARGIN = 16  # latent columns
+MARGIN = 16  # latent columns
 
 
 class CircularConvolutions(TorchFunctionMode):
@@ -28,13 +28,19 @@ def _circular_conv2d(
     return torch.conv2d(wrap_columns(input, columns), weight, bias, stride, (rows, 0), *args, **kwargs)
 
 
+def encode_wrapped(encode: Callable[[Tensor], Tensor], pictures: Tensor, scale: int) -> Tensor:
+    """Encode (B, 3, H, W) as a cylinder, with `scale` pixels to a latent cell."""
+    margin = min(MARGIN, pictures.shape[-1] // scale)
+    return encode(wrap_columns(pictures, margin * scale))[..., margin:-margin]
+
+
 def decode_wrapped(decode: Callable[[Tensor], Tensor], latents: Tensor) -> Tensor:
     """Decode (B, C, h, w) as a cylinder, whether or not the decoder works in tiles.
 
     Both ends decode the columns round the join. They differ only where tiles normalise differently, and are
     feathered together just as the tiles are.
     """
-    margin = min(DECODE_MARGIN, latents.shape[-1])
+    margin = min(MARGIN, latents.shape[-1])
     wide = decode(wrap_columns(latents, margin))
     scale = wide.shape[-1] // (latents.shape[-1] + 2 * margin)
     width, reach = latents.shape[-1] * scale, margin * scale // 2

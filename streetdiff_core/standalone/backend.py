@@ -1,8 +1,9 @@
 """The sampling backend for diffusers: Euler steps with classifier-free guidance."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -10,13 +11,15 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from ..attention.lockstep import Pass, Record
+from ..attention.modules import LATENT_CHANNELS, Coupling
 from ..prompts.headings import HeadingText, Regions, Text
-from ..prompts.structure import confine
 from ..sampling.backend import Job
+from ..sampling.joint import Ensemble, pack
 from ..sampling.noise import initial_noise
 from ..sampling.schedule import is_free, tail
 from ..sampling.wrapping import CircularConvolutions
-from .controlnets import hint_arguments
+from .denoiser import estimate_clean
 from .models import Parts
 
 
@@ -58,45 +61,56 @@ class DiffusersBackend:
         return torch.cat([(self.parts.decode(one) / 2 + 0.5).clamp(0, 1).cpu() for one in latents.split(1)])
 
     def denoise(self, job: Job) -> Tensor:
-        sigmas = tail(self.parts.sigmas, self.steps, job.noise_level)
         noise = initial_noise(job.draws, job.latent_shape(self.family, self.parts.unet.config.in_channels))
-        noise = noise.to(self.device)
-        start = torch.zeros_like(noise) if job.latents is None else job.latents
-        x = start + noise * ((1 + sigmas[0] ** 2).sqrt() if job.noise_level >= 1 else sigmas[0])
+        return self.solve(self.guided(job), noise, job.latents, job)
+
+    def guided(self, job: Job) -> Callable[..., Tensor]:
+        """The guided estimate of a job's clean latents, from noisy ones, sigma, and a pass for each prompt."""
         regions = Regions(self.headings, job.lenses)
         texts = [(self.positive, regions.positive), (self.negative, regions.negative)][: 1 if self.cfg == 1 else 2]
         prompts = [(text, arrange(text) if regions.texts else text) for text, arrange in texts]
-        with _attending_by_region(self.parts.unet, regions), CircularConvolutions() if job.wraps else nullcontext():
-            for sigma, sigma_next in pairwise(sigmas):
-                free = torch.ones(()) if job.release is None else is_free(job.release, sigma, sigmas)
-                seen = (start + sigma * noise).lerp(x, free.to(x))
-                wanted, *unwanted = (self._clean(seen, sigma, job, *prompt) for prompt in prompts)
-                clean = unwanted[0].lerp(wanted, self.cfg) if unwanted else wanted
-                x = start.lerp(clean, free.to(x)).lerp(x, float(sigma_next / sigma))
-                if self.progress is not None:
-                    self.progress.update(len(x))
+
+        def estimate(x: Tensor, sigma: Tensor, passes: Sequence[Pass | None] = (None, None)) -> Tensor:
+            with _attending_by_region(self.parts.unet, regions), CircularConvolutions() if job.wraps else nullcontext():
+                wanted, *unwanted = (
+                    estimate_clean(self.parts, x, sigma, job.hints, *prompt, coupled)
+                    for prompt, coupled in zip(prompts, passes, strict=False)
+                )
+            return unwanted[0].lerp(wanted, self.cfg) if unwanted else wanted
+
+        return estimate
+
+    def solve(self, estimate: Callable[..., Tensor], noise: Tensor, start: Tensor | None, job: Job) -> Tensor:
+        sigmas, noise = tail(self.parts.sigmas, self.steps, job.noise_level), noise.to(self.device)
+        start = torch.zeros_like(noise) if start is None else start
+        x = start + noise * ((1 + sigmas[0] ** 2).sqrt() if job.noise_level >= 1 else sigmas[0])
+        for sigma, sigma_next in pairwise(sigmas):
+            free = (torch.ones(()) if job.release is None else is_free(job.release, sigma, sigmas)).to(x)
+            clean = estimate((start + sigma * noise).lerp(x, free), sigma)
+            x = start.lerp(clean, free).lerp(x, float(sigma_next / sigma))
+            if self.progress is not None:
+                self.progress.update(len(job.lenses))
         return x
 
-    def _clean(self, x: Tensor, sigma: Tensor, job: Job, whole: Text, by_region: Text) -> Tensor:
-        """The model's estimate of the clean latents. ControlNets have no regions, so they read the global text."""
-        unet, t = self.parts.unet, self.parts.timestep(sigma).to(self.device)
-        scale = float((1 + sigma**2).rsqrt())
-        sample = (x * scale).to(unet.dtype)
-        extra: dict[str, Any] = {}
-        if by_region.pooled is not None:
-            size = [job.lenses[0].height, job.lenses[0].width]
-            time_ids = sample.new_tensor([*size, 0, 0, *size]).expand(len(x), -1)
-            extra = {"added_cond_kwargs": {"text_embeds": by_region.pooled.expand(len(x), -1), "time_ids": time_ids}}
-        residuals = []
-        for hint in job.hints:
-            context, structure = whole.tokens.expand(len(x), -1, -1), hint.structure
-            arguments = hint_arguments(structure, hint.pictures.to(sample))
-            output = structure.control(sample, t, context, **arguments, **extra)
-            residuals.append([r if hint.covered.all() else confine(r, hint.covered) for r in (*output[0], output[1])])
-        if residuals:
-            *down, middle = map(sum, zip(*residuals, strict=True))
-            extra |= {"down_block_additional_residuals": down, "mid_block_additional_residual": middle}
-        prediction = unet(sample, t, by_region.tokens.expand(len(x), -1, -1), **extra).sample.float()
-        if self.parts.scheduler.config.prediction_type == "v_prediction":
-            return x * scale**2 - prediction * (float(sigma) * scale)
-        return x - prediction * float(sigma)
+
+@dataclass
+class JointDiffusers:
+    views: DiffusersBackend
+    panorama: DiffusersBackend
+    coupling: Coupling
+    strength: float = 1.0
+
+    def denoise(self, ensemble: Ensemble, jobs: Sequence[Job]) -> Tensor:
+        guides = [(self.panorama if job.wraps else self.views).guided(job) for job in jobs]
+
+        def estimate(noisy: Tensor, sigma: Tensor) -> Tensor:
+            records: list[Record] = [{}, {}]  # by prompt
+            estimates = []
+            for job, guide, x in zip(jobs, guides, ensemble.unpack(noisy), strict=True):
+                begin = partial(Pass, self.coupling, ensemble.correspondence, job.wraps, self.strength, sigma.to(x))
+                estimates.append(guide(x, sigma, [begin(record) for record in records]))
+            return pack(estimates)
+
+        last = jobs[-1]
+        noise = ensemble.noise(initial_noise(last.draws, ensemble.white_shape(LATENT_CHANNELS)))
+        return self.views.solve(estimate, noise, None if last.latents is None else pack([last.latents]), last)

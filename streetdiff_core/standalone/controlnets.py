@@ -49,6 +49,14 @@ def load_controlnet(name: str, option: str, parts: Parts) -> Any:
     return control
 
 
+def load_controlnets(parts: Parts, main_name: str | None, contour_name: str | None) -> tuple[Any, Any]:
+    """Those for a segmentation and for lines, or None. The mini's own and a union model serve both."""
+    main = load_controlnet(main_name, "--controlnet", parts) if main_name else parts.controlnet
+    if contour_name:
+        return main, load_controlnet(contour_name, "--contour-controlnet", parts)
+    return main, main if isinstance(main, ControlNetUnionModel) else parts.controlnet
+
+
 def hint_arguments(structure: Structure, pictures: Tensor) -> dict[str, Any]:
     """What a structure's ControlNet takes for hints (B, 3, H, W)."""
     arguments = {"controlnet_cond": pictures, "conditioning_scale": float(structure.strength)}

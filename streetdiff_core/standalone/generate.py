@@ -6,7 +6,6 @@ import time
 from argparse import Namespace
 
 import torch
-from diffusers import ControlNetUnionModel
 from tqdm import tqdm
 
 from ..errors import InputError
@@ -22,19 +21,15 @@ from ..sampling.views import VIEW_STEPS, ViewSampler, ViewSettings
 from ..scene.presets import Street
 from ..scene.render import Scene
 from .backend import DiffusersBackend
-from .controlnets import load_controlnet
+from .controlnets import load_controlnets
 from .folders import write_views
 from .models import Parts, load_model
 
 REPORT_VERSION = 1
-MINI_CFG, STOCK_CFG = 2.0, 6.0
 
 
 def _structures(args: Namespace, parts: Parts, picture: PictureSource | None) -> list[Structure]:
-    main = load_controlnet(args.controlnet, "--controlnet", parts) if args.controlnet else parts.controlnet
-    lines = main if isinstance(main, ControlNetUnionModel) else parts.controlnet
-    if args.contour_controlnet:
-        lines = load_controlnet(args.contour_controlnet, "--contour-controlnet", parts)
+    main, lines = load_controlnets(parts, args.controlnet, args.contour_controlnet)
     if main is None and (picture or (args.plan and lines is None)):
         raise InputError(
             f"--plan and --structure need a ControlNet for {parts.family.name}. Name it with --controlnet."
@@ -55,7 +50,7 @@ def generate(args: Namespace) -> None:
     structures, rig = _structures(args, parts, picture), ring(args.size or parts.family.view_size)
     positive, negative = parts.encode_text(args.prompt), parts.encode_text(args.negative)
     headings = [HeadingText(parts.encode_text(text), heading) for heading, text in args.heading if text.strip()]
-    cfg = args.cfg if args.cfg is not None else MINI_CFG if parts.family is MINI else STOCK_CFG
+    cfg = parts.family.cfg if args.cfg is None else args.cfg
 
     started = time.perf_counter()
     with tqdm(total=0, unit="step", disable=None) as progress:

@@ -30,16 +30,24 @@ class Parts:
     decode: Callable[[Tensor], Tensor]
     controlnet: Any = None  # the mini's own
 
+    @property
+    def predicts_v(self) -> bool:
+        return self.scheduler.config.prediction_type == "v_prediction"
+
+    def clean_per_prediction(self, sigma: Tensor) -> Tensor:
+        """How far the clean estimate moves for a unit change in what the model predicts."""
+        return sigma / (1 + sigma**2).sqrt() if self.predicts_v else sigma
+
     def sigmas(self, steps: int) -> Tensor:
         """Levels (steps + 1,) evenly spaced in timestep and then 0, like ComfyUI's "normal" scheduler."""
-        log_sigmas = self._log_sigmas()
+        log_sigmas = self.log_sigmas()
         t = torch.linspace(len(log_sigmas) - 1, 0, steps)
         return torch.cat([log_sigmas[t.long()].lerp(log_sigmas[t.ceil().long()], t.frac()).exp(), torch.zeros(1)])
 
     def timestep(self, sigma: Tensor) -> Tensor:
-        return (self._log_sigmas() - sigma.log()).abs().argmin()
+        return (self.log_sigmas() - sigma.log()).abs().argmin()
 
-    def _log_sigmas(self) -> Tensor:
+    def log_sigmas(self) -> Tensor:
         return (1 / self.scheduler.alphas_cumprod.clamp(min=MIN_SIGNAL) - 1).log() / 2
 
 

@@ -1,0 +1,49 @@
+"""Streets that no model was trained on, as every benchmark of the mini sets them up."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from streetdiff_core.geometry.rigs import ring
+from streetdiff_core.prompts.structure import plan_structures
+from streetdiff_core.sampling.joint import JOINT_STEPS, Ensemble, JointSampler
+from streetdiff_core.sampling.panorama import PANORAMA_STEPS
+from streetdiff_core.sampling.views import Street360, ViewSampler, ViewSettings
+from streetdiff_core.scene.looks import Look
+from streetdiff_core.scene.plan import Viewpoint
+from streetdiff_core.scene.presets import PRESETS, Street
+from streetdiff_core.scene.render import Scene
+from streetdiff_core.scene.shading import Shader
+from streetdiff_core.standalone.backend import DiffusersBackend
+from streetdiff_core.standalone.models import Parts
+from training.branches import Branches
+
+GOLDEN_ANGLE = 137.5  # turns each street, so that its vanishing points do not sit on the joins
+
+
+class UnseenStreet:
+    def __init__(self, mini: Parts, seed: int) -> None:
+        self.mini, self.seed, self.look, self.rig = mini, seed, Look.drawn(seed), ring(mini.family.view_size)
+        preset = list(PRESETS)[seed % len(PRESETS)]
+        self.scene = Scene(Street(preset, seed, viewpoint=Viewpoint(heading=seed * GOLDEN_ANGLE % 360)).plan())
+        self.structures = plan_structures(self.scene, mini.controlnet, mini.controlnet)
+        self.texts = mini.encode_text(f"{self.look.time}, {self.look.weather}"), mini.encode_text("")
+
+    def backend(self, steps: int = PANORAMA_STEPS) -> DiffusersBackend:
+        return DiffusersBackend(self.mini, *self.texts, steps, self.mini.family.cfg)
+
+    def uncoupled_views(self, steps: int = PANORAMA_STEPS) -> list[Tensor]:
+        sampler = ViewSampler(self.backend(steps), self.rig, self.structures, ViewSettings(False, views_at_once=8))
+        return sampler.sample(None, self.seed)[0].views
+
+    def jointly(self, branches: Branches, ensemble: Ensemble, strength: float = 1.0) -> Street360:
+        backend = replace(branches.backend(*self.texts, JOINT_STEPS, self.mini.family.cfg), strength=strength)
+        return JointSampler(backend, self.rig, ensemble, [self.structures] * len(ensemble.branches)).sample(self.seed)[
+            0
+        ]
+
+    def true_views(self) -> list[Tensor]:
+        """Renders, through the autoencoder."""
+        shader, codec = Shader(self.scene, self.look), self.backend()
+        return list(codec.decode(codec.encode(torch.stack([shader.picture(camera) for camera in self.rig.cameras]))))

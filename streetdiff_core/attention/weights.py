@@ -1,0 +1,59 @@
+"""The files that training writes: safetensors, with a format version and the base architecture in the metadata."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from ..errors import InputError
+from .modules import Architecture
+
+VERSION_KEY, VERSION = "streetdiff_weights_version", 1
+# What each file of a set holds, by the end of its name.
+KINDS = {"coupling": "the attention modules", "views": "the view LoRA", "panorama": "the panorama LoRA"}
+FOLDERS = {"views": "loras", "panorama": "loras", "coupling": "model_patches"}  # as in ComfyUI's models folder
+HOW_TO_TRAIN = "Train some with `python -m training.train_streetdiff` (see docs/training.md)"
+
+
+def save_weights(tensors: dict[str, Tensor], kind: str, architecture: Architecture, path: Path) -> None:
+    metadata = {VERSION_KEY: str(VERSION), "kind": kind, "architecture": json.dumps(asdict(architecture))}
+    write_tensors(tensors, metadata, path)
+
+
+def write_tensors(tensors: dict[str, Tensor], metadata: dict[str, str], path: Path) -> None:
+    """The file appears whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(f".{os.getpid()}.partial")
+    save_file({key: value.contiguous() for key, value in tensors.items()}, partial, metadata)
+    partial.replace(path)
+
+
+def load_weights(path: Path, kind: str) -> tuple[dict[str, Tensor], Architecture]:
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+        if int(metadata[VERSION_KEY]) > VERSION:
+            raise InputError(f"A newer StreetDiff wrote {path.name}. Update the pack.")
+        if metadata["kind"] != kind:
+            raise InputError(f"{path.name} holds {KINDS[metadata['kind']]}. Choose the file that ends in -{kind}.")
+        fields = json.loads(metadata["architecture"])
+        return load_file(path), Architecture(fields["base"], tuple(fields["widths"]), tuple(fields["parts"]))
+    except InputError:
+        raise
+    except (SafetensorError, KeyError, ValueError, TypeError):
+        raise InputError(f"{path.name} is not a whole StreetDiff weights file. {HOW_TO_TRAIN}.") from None
+
+
+def require_base(name: str, trained_for: Architecture, base: str, widths: tuple[int, ...]) -> None:
+    if (trained_for.base, trained_for.widths) != (base, widths):
+        theirs, ours = trained_for.base, base
+        if theirs == ours:
+            theirs, ours = f"{theirs} with widths {trained_for.widths}", f"{ours} with widths {widths}"
+        raise InputError(
+            f"{name} were trained for {theirs}, but the model is {ours}. "
+            f"Load a model of that kind, or weights that were trained for {ours}."
+        )

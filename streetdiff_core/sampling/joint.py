@@ -1,0 +1,106 @@
+"""Sampling all views at once through trained attention, with the panorama in lockstep or without it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import torch
+from einops import rearrange
+from torch import Tensor
+
+from ..attention.correspondence import Correspondence
+from ..errors import require_range
+from ..geometry.cameras import Lens
+from ..geometry.filters import resize
+from ..geometry.projection import extract
+from ..geometry.rigs import Rig
+from ..geometry.sphere import Sphere
+from ..prompts.structure import Structure, count_scenes, hints_for
+from .backend import Backend, Family, Job
+from .noise import SEED_RANGE, Draw
+from .shared_noise import SharedNoise
+from .views import Street360, require_covered
+from .wrapping import decode_wrapped
+
+MAX_JOINT_CAMERAS = 32
+JOINT_STEPS = 25
+
+
+class Ensemble:
+    """What one rig and panorama grid need for joint sampling or training, computed once.
+
+    All their latents travel as one pack (1, C, 1, cells), the panorama's first.
+    """
+
+    def __init__(self, family: Family, rig: Rig, sphere: Sphere | None, sample_size: int = 0) -> None:
+        require_range("rig: with trained weights, its number of cameras", len(rig), 1, MAX_JOINT_CAMERAS)
+        self.framed = [c.resized(*family.native(c.width, c.height, sample_size)).centred() for c in rig.cameras]
+        width, height = max(c.width for c in self.framed), max(c.height for c in self.framed)
+        self.cameras = [camera.widened(width, height) for camera in self.framed]  # one batch needs one size
+        self.sphere = sphere and sphere.resized(*family.fit(sphere.width, sphere.height))
+        self.branches: list[Sequence[Lens]] = [[self.sphere], self.cameras] if self.sphere else [self.cameras]
+        self.scale = family.latent_scale
+        self.correspondence = Correspondence(self.cameras, self.sphere)
+        self.noise = SharedNoise([lens for lenses in self.branches for lens in lenses], self.scale)
+
+    def unpack(self, pack: Tensor) -> list[Tensor]:
+        """Each branch's latents (n, C, h, w)."""
+        sizes = [
+            (len(lenses), lenses[0].height // self.scale, lenses[0].width // self.scale) for lenses in self.branches
+        ]
+        parts = pack.split([n * h * w for n, h, w in sizes], -1)
+        return [rearrange(x, "1 c 1 (n h w) -> n c h w", n=n, h=h) for x, (n, h, _) in zip(parts, sizes, strict=True)]
+
+    def white_shape(self, channels: int) -> tuple[int, int, int]:
+        """Of the white noise that `noise` turns into a pack."""
+        return channels, 1, self.noise.sources
+
+
+def pack(latents: Sequence[Tensor]) -> Tensor:
+    return torch.cat([rearrange(x, "n c h w -> 1 c 1 (n h w)") for x in latents], -1)
+
+
+class JointBackend(Protocol):
+    @property
+    def views(self) -> Backend: ...
+
+    def denoise(self, ensemble: Ensemble, jobs: Sequence[Job]) -> Tensor:
+        """The finished pack, from one job for each branch. The last job's draw and noise level are those of all."""
+
+
+@dataclass
+class JointSampler:
+    backend: JointBackend
+    rig: Rig
+    ensemble: Ensemble
+    structures: Sequence[Sequence[Structure]]  # by branch
+
+    def sample(
+        self, seed: int, batch_size: int = 1, panoramas: Tensor | None = None, noise_level: float = 0
+    ) -> list[Street360]:
+        """One result per scene; item i is the lone result for seed + i. Lone views may start from panoramas."""
+        given = 1 if panoramas is None else len(panoramas)
+        scenes = count_scenes([s for branch in self.structures for s in branch], batch_size=batch_size, panorama=given)
+        if panoramas is not None:
+            require_covered(self.ensemble.framed, Sphere.of(panoramas))
+        self.backend.views.expect(scenes * len(self.rig))
+        starts = (None if panoramas is None else panoramas[scene % given, None] for scene in range(scenes))
+        return [self._street(start, noise_level, seed, scene) for scene, start in enumerate(starts)]
+
+    def _street(self, start: Tensor | None, noise_level: float, seed: int, scene: int) -> Street360:
+        ensemble, codec, draws = self.ensemble, self.backend.views, [Draw((seed + scene) % SEED_RANGE)]
+        jobs = [
+            Job(lenses, draws, hints_for(structures, lenses, scene), wraps=isinstance(lenses[0], Sphere))
+            for lenses, structures in zip(ensemble.branches, self.structures, strict=True)
+        ]
+        if start is not None:
+            latents = codec.encode(torch.cat(extract(start, ensemble.cameras)).clamp(0, 1))
+            jobs[-1] = replace(jobs[-1], latents=latents, noise_level=noise_level or codec.family.noise_level)
+        *panorama, latents = ensemble.unpack(self.backend.denoise(ensemble, jobs))
+        raw = [_middle(view, c.width, c.height) for view, c in zip(codec.decode(latents), ensemble.framed, strict=True)]
+        views = [resize(view[None], c.width, c.height)[0] for view, c in zip(raw, self.rig.cameras, strict=True)]
+        return Street360(views, dict(enumerate(raw)), decode_wrapped(codec.decode, *panorama)[0] if panorama else None)
+
+
+def _middle(view: Tensor, width: int, height: int) -> Tensor:
+    return view.narrow(1, (view.shape[1] - height) // 2, height).narrow(2, (view.shape[2] - width) // 2, width)
