@@ -1,3 +1,4 @@
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -21,3 +22,38 @@ def mini():
     from streetdiff_core.standalone.models import load_model
 
     return load_model(None)
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory):
+    """A folder with a small stock `model` and `control`, and the pipeline that joins them."""
+    from .small_models import save_small
+
+    @cache
+    def saved(family, prediction="epsilon"):
+        folder = tmp_path_factory.mktemp("stock")
+        return folder, save_small(folder, family, prediction)
+
+    return saved
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_data_cache(tmp_path_factory):
+    import datasets
+
+    folder = tmp_path_factory.mktemp("datasets")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(datasets.config, "HF_DATASETS_CACHE", folder)
+        patch.setenv("HF_DATASETS_CACHE", str(folder))
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def rings(tmp_path_factory):
+    from training import render_streets
+
+    from .scripts import run
+
+    folder = tmp_path_factory.mktemp("rings")
+    run(render_streets, "--out", folder, "--ring", "--scenes", 2, "--size", 64, "--workers", 1)
+    return folder

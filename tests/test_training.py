@@ -14,20 +14,14 @@ from streetdiff_core.standalone.models import load_model
 from tools.run import ROOT
 from training import optimisers, render_streets, train_autoencoder, train_mini
 
+from .scripts import run
+
 
 @pytest.fixture(scope="module")
 def streets(tmp_path_factory):
     folder = tmp_path_factory.mktemp("streets")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(datasets.config, "HF_DATASETS_CACHE", folder / "cache")
-        run(render_streets, "--out", folder, "--scenes", 2, "--size", 64, "--workers", 1)
-        yield folder
-
-
-def run(script, *arguments):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "argv", ["script", *map(str, arguments)])
-        script.main()
+    run(render_streets, "--out", folder, "--scenes", 2, "--size", 64, "--workers", 1)
+    return folder
 
 
 def test_the_datasets_library_streams_the_format(streets):
@@ -45,11 +39,11 @@ def test_an_interrupted_run_resumes_to_the_same_weights_and_they_load(streets, t
 
     real_step, steps = optimisers.Optimiser.step, []
 
-    def step_or_die(self, rate_scale):
+    def step_or_die(self, rate_scale, scaler):
         steps.append(rate_scale)
         if len(steps) == 4:
             raise KeyboardInterrupt
-        real_step(self, rate_scale)
+        real_step(self, rate_scale, scaler)
 
     monkeypatch.setattr(optimisers.Optimiser, "step", step_or_die)
     with pytest.raises(KeyboardInterrupt):
@@ -66,7 +60,7 @@ def test_two_processes_share_one_run_and_train_every_weight(streets, tmp_path):
     options = ["--data", streets, "--steps", "2", "--batch", "2"]
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--rdzv-backend", "c10d"]
     launch += ["--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1", "-m", "training.train_autoencoder"]
-    environment = os.environ | {"HF_DATASETS_CACHE": str(streets / "cache"), "CUDA_VISIBLE_DEVICES": ""}
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     subprocess.run([*launch, *options, "--out", tmp_path / "pair"], check=True, cwd=ROOT, env=environment)
     run(train_autoencoder, *options, "--out", tmp_path / "alone")
     run(train_autoencoder, *options, "--out", tmp_path / "untrained", "--rate", 0)
@@ -76,4 +70,4 @@ def test_two_processes_share_one_run_and_train_every_weight(streets, tmp_path):
 
 
 def test_the_bundled_weights_stay_small():
-    assert BUNDLED.stat().st_size <= 18e6
+    assert sum(path.stat().st_size for path in BUNDLED.parent.rglob("*.safetensors")) <= 20e6

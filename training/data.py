@@ -39,16 +39,21 @@ def write_shard(path: Path, rows: Iterable[dict[str, Any]]) -> None:
     partial.replace(path)
 
 
+def read_rows(folder: Path) -> datasets.Dataset:
+    shards = sorted(map(str, folder.glob("train-*.parquet")))
+    if not shards:
+        raise InputError(f"{folder} holds no data set. Make one with `python -m training.render_streets`.")
+    rows = datasets.load_dataset("parquet", data_files=shards, split="train")
+    if max(rows.unique("format_version")) > DATA_VERSION:
+        raise InputError(f"A newer StreetDiff wrote {folder}. Update your clone.")
+    return rows
+
+
 class Pictures:
     """Random batches from a data set, memory-mapped so that its size does not matter."""
 
     def __init__(self, folder: Path) -> None:
-        shards = sorted(map(str, folder.glob("train-*.parquet")))
-        if not shards:
-            raise InputError(f"{folder} holds no data set. Make one with `python -m training.render_streets`.")
-        self.rows = datasets.load_dataset("parquet", data_files=shards, split="train")
-        if max(self.rows.unique("format_version")) > DATA_VERSION:
-            raise InputError(f"A newer StreetDiff wrote {folder}. Update your clone.")
+        self.rows = read_rows(folder)
         is_panorama = torch.tensor(self.rows.data["camera"].is_null().to_pylist())
         self.panoramas, self.views = is_panorama.nonzero()[:, 0], (~is_panorama).nonzero()[:, 0]
 

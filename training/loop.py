@@ -1,24 +1,27 @@
 """The one training loop: seeded steps, atomic checkpoints, exact resume."""
 
 import argparse
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
-from torch import nn
+from torch import Tensor, nn
+from torch.amp import GradScaler
+from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from streetdiff_core.errors import InputError, require_range
+from streetdiff_core.errors import require_range
 from streetdiff_core.sampling.noise import derive_seed
 
+from .checkpoints import Checkpoint
 from .optimisers import Optimiser
 
-VERSION_KEY, VERSION = "streetdiff_checkpoint_version", 1
 WARM_UP_STEPS = 40
 DECAY_SHARE = 0.6  # the rate falls linearly to zero over this last part of a run
+PRECISIONS = {"no": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 @dataclass(frozen=True)
@@ -26,81 +29,90 @@ class Run:
     data: Path
     out: Path
     steps: int
-    batch: int
     rate: float
+    batch: int = 1
+    accumulate: int = 1
     seed: int = 0
     save_every: int = 200
+    sample_every: int = 0
     precision: str = "no"
 
     def __post_init__(self) -> None:
-        for name in ("steps", "batch", "save_every"):
-            require_range(f"--{name}", getattr(self, name), 1, 10**9)
+        for name in ("steps", "batch", "accumulate", "save_every"):
+            require_range(f"--{name.replace('_', '-')}", getattr(self, name), 1, 10**9)
 
     @staticmethod
-    def parser(description: str | None, steps: int, batch: int, rate: float) -> argparse.ArgumentParser:
+    def parser(description: str | None, steps: int, rate: float, batch: int = 0) -> argparse.ArgumentParser:
         parser = argparse.ArgumentParser(description=description)
         parser.add_argument("--data", type=Path, required=True, help="a folder that render_streets wrote")
         parser.add_argument("--out", type=Path, required=True, help="a checkpoint found here is resumed")
         parser.add_argument("--steps", type=int, default=steps)
-        parser.add_argument("--batch", type=int, default=batch, help="for each process")
+        if batch:
+            parser.add_argument("--batch", type=int, default=batch, help="for each process")
+        parser.add_argument("--accumulate", type=int, default=1, help="passes in each step, for each process")
         parser.add_argument("--rate", type=float, default=rate)
         parser.add_argument("--seed", type=int, default=0)
         parser.add_argument("--save-every", type=int, default=200)
-        parser.add_argument("--precision", choices=("no", "bf16"), default="no", help="mixed precision")
+        parser.add_argument("--precision", choices=list(PRECISIONS), default="no", help="mixed precision")
         return parser
 
-    @property
-    def checkpoint(self) -> Path:
-        return self.out / "checkpoint.safetensors"
+    @classmethod
+    def of(cls, args: argparse.Namespace) -> "Run":
+        return cls(**{field.name: getattr(args, field.name) for field in fields(cls) if field.name in args})
 
     def rate_scale(self, step: int) -> float:
         return min(1, (step + 1) / WARM_UP_STEPS, (self.steps - step) / (DECAY_SHARE * self.steps))
 
+    def is_due(self, every: int, done: int) -> bool:
+        return every > 0 and (done % every == 0 or done == self.steps)
 
-def train(job: nn.Module, run: Run) -> bool:
-    """Minimise `job(step)`, which draws its own batch from torch's seeded generator. True in the main process."""
+
+def mixed_precision(precision: str, device: torch.device) -> AbstractContextManager[object]:
+    return nullcontext() if precision == "no" else torch.autocast(device.type, PRECISIONS[precision])
+
+
+def join_processes() -> Accelerator:
+    """Join the other processes of `accelerate launch`, and make this one's device the current one."""
     sharing = DistributedDataParallelKwargs(find_unused_parameters=True)  # a step may leave out the ControlNet
     on_cpu = not torch.accelerator.is_available()  # or CPU processes would each train alone
-    accelerator = Accelerator(mixed_precision=run.precision, cpu=on_cpu, kwargs_handlers=[sharing])
+    return Accelerator(mixed_precision="no", cpu=on_cpu, kwargs_handlers=[sharing])
+
+
+def train(job: nn.Module, run: Run, sample: Callable[[], Tensor] | None = None) -> bool:
+    """Minimise `job(pass_number)`, which draws its own batch from torch's seeded generator.
+
+    `sample` gives a picture (3, H, W) for the log. Returns True in the main process.
+    """
+    accelerator = join_processes()
+    device, is_main = accelerator.device.type, accelerator.is_main_process
     optimiser = Optimiser(job.to(accelerator.device), run.rate, bfloat16=run.precision == "bf16")
-    first = _resume(job, optimiser, run.checkpoint) if run.checkpoint.exists() else 0
+    scaler = GradScaler(device, enabled=run.precision == "fp16")
+    checkpoint = Checkpoint(run.out / "checkpoint.safetensors", job, optimiser, scaler)
+    first = checkpoint.resume()
     # A second move, even to "cpu:0", would copy the weights away from the optimiser's views of them.
     prepared, mean_loss = accelerator.prepare(job, device_placement=[False]), None
-    steps = tqdm(range(first, run.steps), initial=first, total=run.steps, disable=not accelerator.is_main_process)
-    for step in steps:
-        torch.manual_seed(derive_seed(run.seed, step, accelerator.process_index))
-        loss = prepared(step)
-        accelerator.backward(loss)
-        nn.utils.clip_grad_norm_(job.parameters(), 1.0, error_if_nonfinite=True)
-        optimiser.step(run.rate_scale(step))
-        job.zero_grad()
-        mean_loss = loss.item() if mean_loss is None else 0.99 * mean_loss + 0.01 * loss.item()
-        steps.set_postfix(loss=f"{mean_loss:.4f}", refresh=False)
-        if accelerator.is_main_process and ((step + 1) % run.save_every == 0 or step + 1 == run.steps):
-            _save(job, optimiser, step + 1, run.checkpoint)
-    return accelerator.is_main_process
 
+    def backward(number: int) -> float:
+        torch.manual_seed(derive_seed(run.seed, number, accelerator.process_index))
+        with accelerator.no_sync(prepared) if (number + 1) % run.accumulate else nullcontext():
+            with mixed_precision(run.precision, accelerator.device):
+                loss = prepared(number) / run.accumulate
+            accelerator.backward(scaler.scale(loss))
+        return loss.item()
 
-def _save(job: nn.Module, optimiser: Optimiser, step: int, path: Path) -> None:
-    groups = {"job": job.state_dict(), "optimiser": optimiser.state_dict()}
-    tensors = {f"{group}/{key}": value.contiguous() for group, state in groups.items() for key, value in state.items()}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    save_file(tensors, path.with_suffix(".partial"), {VERSION_KEY: str(VERSION), "step": str(step)})
-    path.with_suffix(".partial").replace(path)
-
-
-def _resume(job: nn.Module, optimiser: Optimiser, path: Path) -> int:
-    with safe_open(path, "pt") as file:
-        metadata = file.metadata()
-    if int(metadata[VERSION_KEY]) > VERSION:
-        raise InputError(f"A newer StreetDiff wrote {path}. Update your clone.")
-    tensors = load_file(path)
-    job_state, optimiser_state = (
-        {key.removeprefix(group): value for key, value in tensors.items() if key.startswith(group)}
-        for group in ("job/", "optimiser/")
-    )
-    if job_state.keys() != job.state_dict().keys():
-        raise InputError(f"{path} belongs to another training script. Choose another --out.")
-    job.load_state_dict(job_state)
-    optimiser.load_state_dict(optimiser_state)
-    return int(metadata["step"])
+    steps = tqdm(range(first, run.steps), initial=first, total=run.steps, disable=not is_main)
+    with SummaryWriter(run.out / "logs", purge_step=first + 1) if is_main else nullcontext() as log:
+        for step in steps:
+            loss = sum(map(backward, range(step * run.accumulate, (step + 1) * run.accumulate)))
+            optimiser.step(run.rate_scale(step), scaler)
+            mean_loss = loss if mean_loss is None else 0.99 * mean_loss + 0.01 * loss
+            steps.set_postfix(loss=f"{mean_loss:.4f}", refresh=False)
+            if log is None:
+                continue
+            log.add_scalar("loss", loss, step + 1)
+            if run.is_due(run.save_every, step + 1):
+                checkpoint.save(step + 1)
+            if sample and run.is_due(run.sample_every, step + 1):
+                with torch.no_grad():
+                    log.add_image("sample", sample(), step + 1)
+    return is_main

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.amp import GradScaler
 from torch.overrides import TorchFunctionMode
 
 MIN_MUON_WIDTH = 16  # a narrower matrix is an input or output layer
@@ -29,19 +30,32 @@ class Optimiser:
         model.to(memory_format=torch.channels_last)
         self.rate = rate
         self.hidden: list[Tensor] = []
-        others: list[Tensor] = []
+        self.others: list[Tensor] = []
         for name, weight in model.named_parameters():
             is_hidden = weight.ndim > 1 and min(weight.shape[:2]) >= MIN_MUON_WIDTH and "embeddings" not in name
             if weight.requires_grad:
-                (self.hidden if is_hidden else others).append(weight)
+                (self.hidden if is_hidden else self.others).append(weight)
+        self.everything = torch.optim.SGD(self.hidden + self.others)  # never steps; the scaler reads gradients from it
         self.matrices = [_as_matrix(weight.detach()) for weight in self.hidden]
-        self.stays_float = self.matrices[0].is_cpu and not bfloat16
+        self.stays_float = next(model.parameters()).is_cpu and not bfloat16
         self.parts: dict[str, torch.optim.Optimizer] = {
-            "muon": torch.optim.Muon(self.matrices, rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-            "adamw": torch.optim.AdamW(others, rate, betas=(0.9, 0.99), weight_decay=0, fused=True),
+            "adamw": torch.optim.AdamW(self.others, rate, betas=(0.9, 0.99), weight_decay=0, fused=True)
         }
+        if self.matrices:
+            self.parts["muon"] = torch.optim.Muon(
+                self.matrices, rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"
+            )
 
-    def step(self, rate_scale: float) -> None:
+    def step(self, rate_scale: float, scaler: GradScaler) -> None:
+        """Clip, apply and clear the gradients. In fp16, an overflow skips the step and lowers the scale."""
+        scaler.unscale_(self.everything)
+        norm = nn.utils.clip_grad_norm_(self.hidden + self.others, 1.0, error_if_nonfinite=not scaler.is_enabled())
+        if norm.isfinite():
+            self._apply(rate_scale)
+        scaler.update()
+        self.everything.zero_grad()
+
+    def _apply(self, rate_scale: float) -> None:
         for matrix, weight in zip(self.matrices, self.hidden, strict=True):
             matrix.grad = None if weight.grad is None else weight.grad.movedim(1, -1).reshape(matrix.shape)
         with _StayFloat() if self.stays_float else nullcontext():

@@ -14,7 +14,7 @@ import torch
 from tqdm import tqdm
 
 from streetdiff_core.geometry.cameras import Camera, Lens
-from streetdiff_core.geometry.rigs import Rig
+from streetdiff_core.geometry.rigs import Rig, ring
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.pictures import to_image
 from streetdiff_core.scene.looks import Look
@@ -60,11 +60,12 @@ def caption(frame: Frame, street: Street, look: Look) -> str:
     return ", ".join([subject, look.time, look.weather, *dominant])
 
 
-def scene_rows(seed: int, size: int) -> Iterator[dict[str, Any]]:
+def scene_rows(seed: int, size: int, in_ring: bool) -> Iterator[dict[str, Any]]:
     street, look, rng = random_street(seed), Look.drawn(seed), random.Random(f"cameras {seed}")
     scene = Scene(street.plan())
     shader = Shader(scene, look)
-    lenses: list[Lens] = [Sphere(4 * size, size), *(random_camera(rng, size) for _ in range(VIEWS_PER_SCENE))]
+    cameras = ring(size).cameras if in_ring else [random_camera(rng, size) for _ in range(VIEWS_PER_SCENE)]
+    lenses: list[Lens] = [Sphere(4 * size, size), *cameras]
     for lens in lenses:
         frame = scene.view(lens)
         yield {
@@ -78,10 +79,10 @@ def scene_rows(seed: int, size: int) -> Iterator[dict[str, Any]]:
         }
 
 
-def render_shard(folder: Path, scenes: int, size: int, index: int) -> None:
+def render_shard(folder: Path, scenes: int, size: int, in_ring: bool, index: int) -> None:
     torch.set_num_threads(1)
     numbers = range(scenes)[index * SCENES_PER_SHARD :][:SCENES_PER_SHARD]
-    write_shard(shard_path(folder, index), (row for n in numbers for row in scene_rows(FIRST_SEED + n, size)))
+    write_shard(shard_path(folder, index), (row for n in numbers for row in scene_rows(FIRST_SEED + n, size, in_ring)))
 
 
 def main() -> None:
@@ -89,11 +90,13 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--scenes", type=int, default=2000)
     parser.add_argument("--size", type=int, default=128, help="a view's side; panoramas are four times as wide")
+    parser.add_argument("--ring", action="store_true", help="the ring of eight views, which train_streetdiff needs")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     args = parser.parse_args()
     missing = [i for i in range(-(-args.scenes // SCENES_PER_SHARD)) if not shard_path(args.out, i).exists()]
     with ProcessPoolExecutor(args.workers, get_context("spawn")) as pool:
-        list(tqdm(pool.map(partial(render_shard, args.out, args.scenes, args.size), missing), total=len(missing)))
+        render = partial(render_shard, args.out, args.scenes, args.size, args.ring)
+        list(tqdm(pool.map(render, missing), total=len(missing)))
 
 
 if __name__ == "__main__":

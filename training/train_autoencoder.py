@@ -37,7 +37,7 @@ class Reconstruction(nn.Module):
 
 
 def main() -> None:
-    run = Run(**vars(Run.parser(__doc__, steps=4500, batch=12, rate=2e-3).parse_args()))
+    run = Run.of(Run.parser(__doc__, steps=4500, batch=12, rate=2e-3).parse_args())
     torch.manual_seed(run.seed)
     job = Reconstruction(run)
     if train(job, run):

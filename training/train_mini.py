@@ -1,6 +1,5 @@
 """Train the mini's UNet, ControlNet and word vectors together, on views and panoramas in turn."""
 
-import math
 import random
 from contextlib import nullcontext
 from itertools import pairwise
@@ -14,13 +13,12 @@ from streetdiff_core.sampling.wrapping import CircularConvolutions
 from streetdiff_core.standalone.mini import Mini
 
 from .data import Pictures
+from .draws import hint_strength, hints_shown, timesteps
 from .loop import Run, train
 
 PANORAMA_EVERY = 3
 VIEWS_PER_PANORAMA = 4
 WORD_SCALE = 2.0
-# How often a step sees both hints, the segmentation, the lines, or neither.
-HINT_ODDS = {(0, 1): 0.6, (0,): 0.17, (1,): 0.11, (): 0.12}
 
 
 def thinned(caption: str, parts: int, rng: random.Random) -> list[str]:
@@ -30,12 +28,6 @@ def thinned(caption: str, parts: int, rng: random.Random) -> list[str]:
     rng.shuffle(phrases)
     cuts = [0, *sorted(rng.randint(0, len(phrases)) for _ in range(parts - 1)), len(phrases)]
     return [", ".join(phrases[start:end]) for start, end in pairwise(cuts)]
-
-
-def timesteps(count: int) -> Tensor:
-    """(count,) spread over the whole range, and closest in the middle, where shapes are decided."""
-    even = (torch.arange(count) + torch.rand(())) / count
-    return (1000 * (even + 0.08 * (math.tau * even).sin()) ** 1.2).long().clamp(max=999)
 
 
 class Denoising(nn.Module):
@@ -57,14 +49,13 @@ class Denoising(nn.Module):
         parts = rng.choice((1, 1, 2))  # text for a heading arrives as a second, separately encoded part
         texts = [text for caption in captions for text in thinned(caption, parts, rng)]
         context = mini.encode_text(texts).unflatten(0, (count, parts)).flatten(1, 2)
-        t = timesteps(count).to(images.device)
-        # Chosen alike in every process, so that none waits for another.
-        chosen = [hints[i] for i in random.Random(step).choices(list(HINT_ODDS), list(HINT_ODDS.values()))[0]]
+        t = timesteps((torch.arange(count) + torch.rand(())) / count).to(images.device)
+        chosen = [hints[i] for i in hints_shown(step)]
         with CircularConvolutions() if panoramas else nullcontext():
             latents = mini.autoencoder.encoder(2 * images - 1).float()
             noise = torch.randn_like(latents)
             noisy = mini.scheduler.add_noise(latents, noise, t)
-            controls = [mini.controlnet(noisy, t, context, hint, rng.uniform(0.45, 0.85)) for hint in chosen]
+            controls = [mini.controlnet(noisy, t, context, hint, hint_strength(rng)) for hint in chosen]
             down = [sum(level) for level in zip(*(control[0] for control in controls), strict=True)] or None
             middle = sum(control[1] for control in controls) if controls else None
             v = mini.unet(noisy, t, context, down_block_additional_residuals=down, mid_block_additional_residual=middle)
@@ -74,10 +65,10 @@ class Denoising(nn.Module):
 def main() -> None:
     parser = Run.parser(__doc__, steps=8500, batch=12, rate=1.6e-3)
     parser.add_argument("--autoencoder", type=Path, required=True, help="the file that train_autoencoder wrote")
-    args = vars(parser.parse_args())
-    autoencoder, run = args.pop("autoencoder"), Run(**args)
+    args = parser.parse_args()
+    run = Run.of(args)
     torch.manual_seed(run.seed)
-    job = Denoising(run, autoencoder)
+    job = Denoising(run, args.autoencoder)
     if train(job, run):
         save_mini(job.mini.state_dict(), run.out / "mini.safetensors")
 

@@ -47,6 +47,16 @@ def detail(views: Sequence[Tensor], rig: Rig) -> float:
     return float(torch.stack(energies).mean().sqrt())
 
 
+def edge_match(views: Sequence[Tensor], references: Sequence[Tensor]) -> float:
+    """How well edges fall where the references have theirs, whatever the colours: a correlation, 1 at best."""
+
+    def edges(pictures: Sequence[Tensor]) -> Tensor:
+        stack = torch.stack(list(pictures))
+        return (stack.diff(dim=-1)[..., 1:, :].abs() + stack.diff(dim=-2)[..., 1:].abs()).mean(1).flatten()
+
+    return float(torch.stack([edges(views), edges(references)]).corrcoef()[0, 1])
+
+
 def overlap_psnr(views: Sequence[Tensor], rig: Rig) -> float:
     """Between each view (C, h, w) and the next in the rig, where both see the same directions."""
     errors = []

@@ -1,0 +1,132 @@
+"""StreetDiff's training stages (section III-C), as jobs for the loop."""
+
+import math
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from torch import Tensor, nn
+
+from streetdiff_core.attention.lockstep import Pass, Record
+from streetdiff_core.geometry.filters import resize
+from streetdiff_core.geometry.stitching import stitch_band
+from streetdiff_core.prompts.headings import Text, equally_long
+from streetdiff_core.prompts.structure import PLAN_STRENGTHS, Structure, hints_for
+from streetdiff_core.sampling.joint import JOINT_STEPS, JointSampler
+
+from .agreement import Disagreement
+from .branches import Branches
+from .draws import hint_strength, hints_shown, timesteps
+from .scenes import Scenes
+
+GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+WITHOUT_PANORAMA = 0.1  # of passes with PAM, so that the same weights also serve the Multi-View Sampler
+
+
+@dataclass(frozen=True)
+class Stage:
+    parts: tuple[str, ...]  # the modules that it adds or goes on training
+    both_branches: bool  # it trains both LoRAs; otherwise they are frozen and the panorama is left out
+    follows: str = ""
+
+
+EVERYTHING = ("fusion", "pam", "caa")
+STAGES = {
+    "1": Stage(("fusion",), both_branches=True),
+    "2": Stage(("caa",), both_branches=False, follows="1"),
+    "3": Stage(EVERYTHING, both_branches=True, follows="2"),
+    "end-to-end": Stage(EVERYTHING, both_branches=True),
+}
+
+
+def thinned(captions: list[str], rng: random.Random) -> list[str]:
+    """A scene's captions with the same phrases dropped from all; sometimes all the panorama's, or all empty."""
+    keep = 0.75 if rng.random() > 0.1 else 0
+    chosen = [caption.split(", ") for caption in (captions if rng.random() < 0.5 else captions[:1] * len(captions))]
+    kept = {phrase for phrase in sorted({phrase for phrases in chosen for phrase in phrases}) if rng.random() < keep}
+    return [", ".join(phrase for phrase in phrases if phrase in kept) for phrases in chosen]
+
+
+class StageJob(nn.Module):
+    """One pass is one scene, all at one timestep. Only trained weights are registered, so only they are saved."""
+
+    def __init__(
+        self,
+        stage: Stage,
+        branches: Branches,
+        scenes: Scenes,
+        controls: Mapping[str, Any],  # ControlNets by kind of hint
+        panorama_weight: float = 1.0,
+        agreement: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.stage, self.branches, self.scenes, self.controls = stage, branches, scenes, controls
+        self.panorama_weight, self.agreement = panorama_weight, agreement
+        self.disagreement = Disagreement(scenes.ensemble)
+        self.trained = nn.ParameterDict()
+        for kind in ("views", "panorama", "coupling"):
+            for name, weight in branches.weights(kind).items():
+                is_trained = name.startswith((*stage.parts, "clean")) if kind == "coupling" else stage.both_branches
+                if weight.requires_grad_(is_trained).requires_grad:
+                    self.trained[f"{kind}/{name.replace('.', '/')}"] = weight
+
+    def forward(self, number: int) -> Tensor:
+        """Equation 5, or equation 4 alone in a pass without the panorama."""
+        rng, ensemble, coupling = random.Random(torch.initial_seed()), self.scenes.ensemble, self.branches.coupling
+        scene, sigma = rng.randrange(len(self.scenes)), self._sigma(number)
+        # Only a panorama that no view attends to is free to turn.
+        turn = 0 if coupling.pam else rng.randrange(ensemble.branches[0][0].width // ensemble.scale)
+        turn_share = turn * ensemble.scale / ensemble.branches[0][0].width
+        kinds = [kind for index, kind in enumerate(PLAN_STRENGTHS) if index in hints_shown(number)]
+        structures = self._structures(scene, {kind: hint_strength(rng) for kind in kinds}, turn_share)
+        latents, captions = self.scenes.latents(scene).turned(turn_share), thinned(self.scenes.captions(scene), rng)
+        noises = ensemble.unpack(ensemble.noise(torch.randn(1, *ensemble.white_shape(latents.views.shape[1]))))
+        record: Record = {}
+
+        def error(branch: int, clean: Tensor, captions: Sequence[str]) -> Tensor:
+            """In the units of what the model predicts."""
+            noisy, hints = clean + sigma * noises[branch].to(clean), hints_for(structures, ensemble.branches[branch], 0)
+            coupled = Pass(coupling, ensemble.correspondence, branch == 0, 1.0, sigma.to(clean), record)
+            estimate = self.branches.estimate(noisy, hints, self._text(captions), coupled)
+            return (estimate - clean) / self.branches.views.clean_per_prediction(sigma)
+
+        loss: Any = 0
+        if self.stage.both_branches and not (coupling.pam and random.Random(-number - 1).random() < WITHOUT_PANORAMA):
+            loss = self.panorama_weight * error(0, latents.panorama, captions[:1]).square().mean()
+        errors = error(1, latents.views, captions[1:])
+        if self.agreement and coupling.caa:
+            loss = loss + self.agreement * self.disagreement(errors)
+        return loss + errors.square().mean()
+
+    def sample(self) -> Tensor:
+        """The first scene as it would now be painted (3, H, W): the panorama branch above the stitched views."""
+        parts, structures = self.branches.views, self._structures(0, PLAN_STRENGTHS)
+        texts = parts.encode_text(self.scenes.captions(0)[0]), parts.encode_text("")
+        backend = self.branches.backend(*texts, JOINT_STEPS, parts.family.cfg)
+        (street,) = JointSampler(backend, self.scenes.rig, self.scenes.ensemble, [structures] * 2).sample(seed=0)
+        assert street.panorama is not None
+        band = stitch_band(street.views, self.scenes.rig)
+        return torch.cat([street.panorama, resize(band[None], *street.panorama.shape[:0:-1])[0]], 1)
+
+    def _sigma(self, number: int) -> Tensor:
+        """Successive passes and processes cover the timesteps evenly, which steadies a small batch."""
+        processes = PartialState()
+        share = (number * processes.num_processes + processes.process_index + 1) * GOLDEN_RATIO % 1
+        return self.branches.views.log_sigmas()[timesteps(torch.tensor(share))].exp()
+
+    def _structures(self, scene: int, strengths: Mapping[str, float], turn_share: float = 0) -> list[Structure]:
+        return [
+            Structure(self.controls[kind], self.scenes.hints(scene, kind).turned(turn_share), strength)
+            for kind, strength in strengths.items()
+            if kind in self.controls
+        ]
+
+    @torch.no_grad()
+    def _text(self, captions: Sequence[str]) -> Text:
+        known = {caption: self.branches.views.encode_text(caption) for caption in set(captions)}
+        texts = [known[caption] for caption in captions]
+        pooled = [text.pooled for text in texts if text.pooled is not None]
+        return Text(torch.cat(equally_long([text.tokens for text in texts])), torch.cat(pooled) if pooled else None)
