@@ -3,16 +3,21 @@
 from comfy_api.v0_0_2 import ComfyExtension, io
 
 from .geometry import CameraRig, ExtractViews, Stitch
-from .loaders import MiniLoader, SampleImage
+from .host.weights import offer_bundled
+from .loaders import MiniLoader, SampleImage, WeightsLoader
 from .plans import BEVToSeg, StreetPlan
 from .prompts import HeadingPrompt, StructurePrompt
-from .samplers import MultiViewSampler, PanoBranch
+from .samplers import MultiViewSampler, PAMSampler, PanoBranch
 
 
 class StreetDiffExtension(ComfyExtension):
+    async def on_load(self) -> None:
+        offer_bundled()
+
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [
             MiniLoader,
+            WeightsLoader,
             SampleImage,
             StreetPlan,
             BEVToSeg,
@@ -20,6 +25,7 @@ class StreetDiffExtension(ComfyExtension):
             StructurePrompt,
             PanoBranch,
             MultiViewSampler,
+            PAMSampler,
             CameraRig,
             ExtractViews,
             Stitch,

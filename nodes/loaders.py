@@ -1,13 +1,14 @@
-"""Nodes for what comes with the pack."""
+"""Nodes that load models and bundled pictures."""
 
 from pathlib import Path
 
 from comfy_api.v0_0_2 import io, ui
 
-from ..streetdiff_core.errors import require_choice
+from ..streetdiff_core.errors import InputError, require_choice
 from ..streetdiff_core.pictures import read_picture
 from .host.mini import load_mini_objects
-from .sockets import CATEGORY, to_image
+from .host.weights import Weights, weights_file, weights_names
+from .sockets import CATEGORY, WeightsType, to_image
 
 SAMPLES = {path.stem: path for path in sorted((Path(__file__).parents[1] / "workflows" / "samples").glob("*.png"))}
 
@@ -31,6 +32,35 @@ class MiniLoader(io.ComfyNode):
     @classmethod
     def execute(cls) -> io.NodeOutput:
         return io.NodeOutput(*load_mini_objects())
+
+
+class WeightsLoader(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        tip = "A file ending in -coupling, from models/model_patches. Its two LoRAs go through the stock Load LoRA."
+        return io.Schema(
+            node_id="StreetDiffWeightsLoader",
+            display_name="Load StreetDiff Weights",
+            category=CATEGORY,
+            description="Trained PAM, cross-view attention and structure fusion, made for one kind of model.",
+            inputs=[io.Combo.Input("weights_name", options=weights_names(), tooltip=tip)],
+            outputs=[WeightsType.Output("weights")],
+        )
+
+    @classmethod
+    def validate_inputs(cls, weights_name: str) -> bool | str:
+        try:
+            return bool(weights_file(weights_name))
+        except InputError as error:
+            return str(error)
+
+    @classmethod
+    def fingerprint_inputs(cls, weights_name: str) -> int:
+        return weights_file(weights_name).stat().st_mtime_ns
+
+    @classmethod
+    def execute(cls, weights_name: str) -> io.NodeOutput:
+        return io.NodeOutput(Weights.load(weights_name))
 
 
 class SampleImage(io.ComfyNode):

@@ -3,15 +3,25 @@
 from dataclasses import fields
 from typing import Any
 
+import torch
 from comfy_api.v0_0_2 import io
 from torch import Tensor
 
 from ..streetdiff_core.geometry.rigs import Rig, ring
 from ..streetdiff_core.prompts.structure import Structure
-from ..streetdiff_core.sampling.panorama import MAX_SAMPLED_WIDTH, PANORAMA_STEPS, panorama_grid, sample_panoramas
-from ..streetdiff_core.sampling.views import VIEW_STEPS, ViewSampler, ViewSettings
+from ..streetdiff_core.sampling.joint import JOINT_STEPS, Ensemble, JointSampler
+from ..streetdiff_core.sampling.panorama import (
+    MAX_SAMPLED_WIDTH,
+    PANORAMA_STEPS,
+    panorama_beside,
+    panorama_grid,
+    sample_panoramas,
+)
+from ..streetdiff_core.sampling.views import VIEW_STEPS, Street360, ViewSampler, ViewSettings
 from .host.backend import SAMPLERS, SCHEDULERS, ComfyBackend
-from .sockets import CATEGORY, RigType, StructureType, from_image, seed_input, to_image, to_image_list
+from .host.joint import JointComfy
+from .host.weights import Weights, require_weights
+from .sockets import CATEGORY, RigType, StructureType, WeightsType, from_image, seed_input, to_image, to_image_list
 
 
 def _sampler_inputs(seed: io.Int.Input, steps: int, steps_tip: str) -> list[io.Input]:
@@ -28,6 +38,19 @@ def _sampler_inputs(seed: io.Int.Input, steps: int, steps_tip: str) -> list[io.I
         io.Combo.Input("scheduler", options=SCHEDULERS, default="normal", tooltip="As in KSampler."),
         io.Int.Input("batch_size", default=1, min=1, max=64, tooltip="How many streets. Each takes the next seed."),
     ]
+
+
+def _rig_input() -> io.Input:
+    return RigType.Input("rig", optional=True, tooltip="The cameras. Default: the ring, at the model's size.")
+
+
+def _sample_size_input() -> io.Input:
+    tip = "Views are sampled at the area of this square. 0 suits the model: 512, or 1024 for SDXL."
+    return io.Int.Input("sample_size", default=0, min=0, max=4096, advanced=True, tooltip=tip)
+
+
+def _views_of(streets: list[Street360]) -> list[Tensor]:
+    return to_image_list([view for street in streets for view in street.views])
 
 
 class PanoBranch(io.ComfyNode):
@@ -77,7 +100,12 @@ class MultiViewSampler(io.ComfyNode):
             inputs=[
                 *_sampler_inputs(seed_input("Varies the views' detail."), VIEW_STEPS, "Denoising steps in each pass."),
                 io.Image.Input("panorama", optional=True, tooltip="Any panorama. Without one, it is sampled first."),
-                RigType.Input("rig", optional=True, tooltip="The cameras. Default: the ring, at the model's size."),
+                _rig_input(),
+                WeightsType.Input(
+                    "weights",
+                    optional=True,
+                    tooltip="With trained weights, all views are sampled together, once, and attend to each other.",
+                ),
                 io.Float.Input(
                     "noise_level",
                     default=0,
@@ -95,14 +123,7 @@ class MultiViewSampler(io.ComfyNode):
                     "0 is 1, or 2 with neither a panorama nor a structure.",
                 ),
                 io.Boolean.Input("coupled", default=True, advanced=True, tooltip="Off samples each view on its own."),
-                io.Int.Input(
-                    "sample_size",
-                    default=0,
-                    min=0,
-                    max=4096,
-                    advanced=True,
-                    tooltip="Views are sampled at the area of this square. 0 suits the model: 512, or 1024 for SDXL.",
-                ),
+                _sample_size_input(),
                 io.Int.Input(
                     "views_at_once",
                     default=ViewSettings.views_at_once,
@@ -123,11 +144,71 @@ class MultiViewSampler(io.ComfyNode):
         structure: tuple[Structure, ...] = (),
         panorama: Tensor | None = None,
         rig: Rig | None = None,
+        weights: Weights | None = None,
         **options: Any,
     ) -> io.NodeOutput:
         settings = ViewSettings(**{field.name: options.pop(field.name) for field in fields(ViewSettings)})
         backend = ComfyBackend(**options)
         rig = rig or ring(settings.sample_size or backend.family.view_size)
         start = None if panorama is None else from_image(panorama)
-        streets = ViewSampler(backend, rig, structure, settings).sample(start, seed, batch_size)
-        return io.NodeOutput(to_image_list([view for street in streets for view in street.views]), rig)
+        if weights is None or not settings.coupled:
+            streets = ViewSampler(backend, rig, structure, settings).sample(start, seed, batch_size)
+        else:
+            joint = JointComfy(backend, backend, require_weights(weights, "caa", backend.model))
+            sampler = JointSampler(joint, rig, Ensemble(backend.family, rig, None, settings.sample_size), [structure])
+            streets = sampler.sample(seed, batch_size, start, settings.noise_level)
+        return io.NodeOutput(_views_of(streets), rig)
+
+
+class PAMSampler(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        own = "The panorama branch's own. Default: the views'."
+        return io.Schema(
+            node_id="StreetDiffPAMSampler",
+            display_name="PAM Sampler",
+            category=CATEGORY,
+            description="Samples views in lockstep with a panorama that they attend to. It needs trained weights.",
+            inputs=[
+                *_sampler_inputs(seed_input("Picks the picture."), JOINT_STEPS, "Denoising steps."),
+                WeightsType.Input("weights", optional=True, tooltip="From Load StreetDiff Weights, after stage 3."),
+                io.Model.Input("panorama_model", optional=True, tooltip="The same checkpoint, with the panorama LoRA."),
+                io.Conditioning.Input("panorama_positive", optional=True, tooltip=own),
+                io.Conditioning.Input("panorama_negative", optional=True, tooltip=own),
+                StructureType.Input("panorama_structure", optional=True, tooltip=own),
+                _rig_input(),
+                io.Float.Input(
+                    "coupling",
+                    default=1,
+                    min=0,
+                    max=2,
+                    step=0.05,
+                    tooltip="How strongly views follow the panorama and each other. 1 is as trained.",
+                ),
+                _sample_size_input(),
+            ],
+            outputs=[io.Image.Output("views", is_output_list=True), RigType.Output("rig"), io.Image.Output("panorama")],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        seed: int,
+        batch_size: int,
+        coupling: float,
+        sample_size: int,
+        structure: tuple[Structure, ...] = (),
+        panorama_structure: tuple[Structure, ...] = (),
+        weights: Weights | None = None,
+        rig: Rig | None = None,
+        **options: Any,
+    ) -> io.NodeOutput:
+        own = {name: options.pop(f"panorama_{name}", options[name]) for name in ("model", "positive", "negative")}
+        views, panorama = ComfyBackend(**options), ComfyBackend(**options | own)
+        joint = JointComfy(views, panorama, require_weights(weights, "pam", views.model), coupling)
+        rig = rig or ring(sample_size or views.family.view_size)
+        ensemble = Ensemble(views.family, rig, panorama_beside(views.family, sample_size), sample_size)
+        sampler = JointSampler(joint, rig, ensemble, [panorama_structure or structure, structure])
+        streets = sampler.sample(seed, batch_size)
+        panoramas = torch.stack([street.panorama for street in streets if street.panorama is not None])
+        return io.NodeOutput(_views_of(streets), rig, to_image(panoramas))

@@ -10,6 +10,7 @@ CATEGORY = "StreetDiff"
 RigType = io.Custom("STREETDIFF_RIG")
 PlanType = io.Custom("STREETDIFF_PLAN")
 StructureType = io.Custom("STREETDIFF_STRUCTURE")
+WeightsType = io.Custom("STREETDIFF_WEIGHTS")
 
 
 def from_image(image: Tensor) -> Tensor:

@@ -61,7 +61,7 @@ class ComfyBackend:
         ):
             raise InputError(f"vae does not belong to {self.family.name}. Connect the VAE that came with the model.")
         text_width = self.model.model.model_config.unet_config["context_dim"]
-        for name, entries in self._prompts.items():
+        for name, entries in self.prompts.items():
             if any(tokens.shape[-1] != text_width for tokens, _ in entries):
                 raise InputError(f"{name} was not encoded for {self.family.name}. Use the model's own CLIP.")
         if conditioning.headings_of(self.negative):
@@ -69,7 +69,7 @@ class ComfyBackend:
         self.progress = Progress(self.model)
 
     @property
-    def _prompts(self) -> dict[str, Conditioning]:
+    def prompts(self) -> dict[str, Conditioning]:
         return {"positive": self.positive, "negative": self.negative}
 
     def expect(self, pictures: int) -> None:
@@ -82,14 +82,17 @@ class ComfyBackend:
         decode = self.vae.decode_tiled if self.tiled_decode else self.vae.decode
         return decode(latents).movedim(-1, 1).float().cpu()
 
+    def sigmas(self, noise_level: float) -> Tensor:
+        stock = comfy.samplers.KSampler(self.model, self.steps, "cpu", self.sampler_name, self.scheduler)
+        return tail(stock.calculate_sigmas, self.steps, noise_level)
+
     def denoise(self, job: Job) -> Tensor:
         if self.sampler_name in BATCH_BOUND_SAMPLERS and len(job.draws) > 1:
             return torch.cat([self.denoise(job.item(index)) for index in range(len(job.draws))])
         comfy.model_management.throw_exception_if_processing_interrupted()
         model, shape = self.model.clone(), job.latent_shape(self.family, self.channels)
-        positive, negative = self._conditioned(model, job)
-        stock = comfy.samplers.KSampler(model, self.steps, "cpu", self.sampler_name, self.scheduler)
-        sigmas = tail(stock.calculate_sigmas, self.steps, job.noise_level)
+        positive, negative = self.conditioned(model, job)
+        sigmas = self.sigmas(job.noise_level)
         if job.release is not None:
             model.set_model_denoise_mask_function(
                 lambda sigma, release, extra_options: is_free(release, sigma[0], extra_options["sigmas"])
@@ -111,10 +114,10 @@ class ComfyBackend:
                 seed=job.draws[0].seed,
             )
 
-    def _conditioned(self, model: Any, job: Job) -> list[Conditioning]:
+    def conditioned(self, model: Any, job: Job) -> list[Conditioning]:
         """Positive and negative for a job. Patches `model` if there is text for a heading."""
         regions = Regions(conditioning.headings_of(self.positive), job.lenses)
-        for name, entries in self._prompts.items():
+        for name, entries in self.prompts.items():
             if isinstance(job.lenses[0], Camera):
                 conditioning.require_unplaced(name, entries)
             elif job.wraps or regions.texts:

@@ -23,7 +23,14 @@ def _source(name: str, draw: Draw, shape: Sequence[int], sigmas: Tensor) -> Call
     return default_noise_sampler(like, draw.seed % (SEED_RANGE - 1))
 
 
-def sampler_for(name: str, draws: Sequence[Draw], shape: Sequence[int], sigmas: Tensor) -> Any:
+def sampler_for(
+    name: str,
+    draws: Sequence[Draw],
+    shape: Sequence[int],
+    sigmas: Tensor,
+    share: Callable[[Tensor], Tensor] = torch.clone,
+) -> Any:
+    """`share` turns the white noise (B, *shape) of each step into the latents' own."""
     sampler = comfy.samplers.sampler_object(name)
     if "noise_sampler" not in inspect.signature(sampler.sampler_function).parameters:
         return sampler
@@ -31,7 +38,7 @@ def sampler_for(name: str, draws: Sequence[Draw], shape: Sequence[int], sigmas: 
 
     def step_noise(sigma: Tensor, sigma_next: Tensor) -> Tensor:
         drawn = {seed: source(sigma.cpu(), sigma_next.cpu()) for seed, source in sources.items()}
-        return torch.stack([drawn[draw.seed][draw.row] for draw in draws]).to(sigma.device)
+        return share(torch.stack([drawn[draw.seed][draw.row] for draw in draws])).to(sigma.device)
 
     options = {**sampler.extra_options, "noise_sampler": step_noise}
     return comfy.samplers.KSAMPLER(sampler.sampler_function, options, sampler.inpaint_options)

@@ -1,6 +1,6 @@
 """Write the files that the stock workflows name, at full size with random weights, into the given models folder.
 
-It imports ComfyUI, so it runs in a process of its own.
+SDXL's are written only if it is named next. It imports ComfyUI, so it runs in a process of its own.
 """
 
 import sys
@@ -48,7 +48,7 @@ def random_weights(build, prefix=""):
     return {prefix + name: like(name, weight) for name, weight in shapes.items()}
 
 
-def main(folder):
+def main(folder, *families):
     sys.path.insert(0, str(HOST))
     from comfy.cli_args import args
 
@@ -72,8 +72,9 @@ def main(folder):
 
     torch.manual_seed(0)
     write_checkpoint(SD15, supported_models.SD15, SD15_UNET)
-    write_checkpoint(SDXL, supported_models.SDXL, SDXL_UNET)
-    save_file(random_weights(lambda: ControlNetUnionModel(**SDXL_UNION)), path(UNION))
+    if "SDXL" in families:
+        write_checkpoint(SDXL, supported_models.SDXL, SDXL_UNET)
+        save_file(random_weights(lambda: ControlNetUnionModel(**SDXL_UNION)), path(UNION))
     first, *others = {path(lead[2]) for t in TEMPLATES.values() if t.checkpoint == SD15 for lead in t.leads}
     save_file(random_weights(lambda: ControlNet(**SD15_UNET, hint_channels=3), "control_model."), first)
     for other in others:
@@ -81,4 +82,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *sys.argv[2:])

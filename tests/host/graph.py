@@ -83,6 +83,18 @@ class Graph:
     def views(self, **options):
         return self.MultiViewSampler(**{"vae": self.mini[2], "sample_size": 64} | self._sampling(options))
 
+    def loras(self, name="streetdiff-mini", model=None):
+        """The models of both branches, as the PAM Sampler's inputs."""
+        files = {"model": f"{name}-views.safetensors", "panorama_model": f"{name}-panorama.safetensors"}
+        return {key: self.LoraLoaderModelOnly(model=model or self.mini, lora_name=file) for key, file in files.items()}
+
+    def weights(self, name="streetdiff-mini"):
+        return self.WeightsLoader(weights_name=f"{name}-coupling.safetensors")
+
+    def pam(self, **options):
+        trained = {"vae": self.mini[2], "sample_size": 32, "weights": self.weights(), **self.loras()}
+        return self.PAMSampler(**self._sampling(trained | options))
+
     def stock(self, width=256, height=64, batch_size=1, latent=None, **options):
         """KSampler and VAE Decode on the mini. Empty Latent Image counts eight pixels to a cell; KSampler adapts it."""
         latent = latent or self.EmptyLatentImage(width=width, height=height, batch_size=batch_size)

@@ -1,5 +1,6 @@
 """Extra nodes for the test server: exact tensors in and out, and models and patches as other packs supply them."""
 
+import copy
 import inspect
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import comfy.model_patcher
 import comfy.ops
 import comfy.sd
 import comfy.supported_models
+import comfy.utils
 import folder_paths
 import torch
 from comfy.ldm.models.autoencoder import AutoencoderKL
@@ -98,6 +100,51 @@ def ProbeRecord(model, name=""):
 @node("*")
 def ProbeCalls(after, name=""):
     return (torch.stack(LOG[name]),)
+
+
+@node("MODEL")
+def ProbeEstimates(model, name=""):
+    """Logs each guided call: the noisy latents, sigma and the clean estimate, stacked."""
+    calls = LOG[name] = []
+
+    def record(call):
+        sigma = call["sigma"].view(-1, 1, 1, 1).expand_as(call["input"])
+        calls.append(torch.stack([call["input"], sigma, call["denoised"]]))
+        return call["denoised"]
+
+    model = model.clone()
+    model.set_model_sampler_post_cfg_function(record)
+    return (model,)
+
+
+@node("MODEL", "CONDITIONING")
+def ProbeDeepSDXL(name=""):
+    """Three levels of two blocks each. Its weights are also written under diffusers' names."""
+    depths = {"transformer_depth": [0] * 4 + [1] * 2, "transformer_depth_output": [0] * 6 + [1] * 3}
+    shape = {"channel_mult": [1, 2, 3], "num_res_blocks": [2] * 3, "use_linear_in_transformer": True, **depths}
+    config = comfy.supported_models.SDXL(tiny_config("SDXL") | shape)
+    config.unet_config |= {"num_heads": 1, "num_head_channels": -1}
+    model = config.get_model({})
+    weights, names = randomised(model.diffusion_model).state_dict(), comfy.utils.unet_to_diffusers(config.unet_config)
+    renamed = {key: weights[own].clone() for key, own in names.items() if own in weights and "class_emb" not in key}
+    save_file(renamed, Path(folder_paths.get_output_directory()) / name)
+    text = [[torch.linspace(-1, 1, 5 * 2048).view(1, 5, -1), {"pooled_output": torch.ones(1, 1280)}]]
+    return comfy.model_patcher.ModelPatcher(model, CPU, CPU), text
+
+
+@node("LATENT")
+def ProbeFirstInput(calls):
+    return ({"samples": calls[0, 0]},)
+
+
+@node("*")
+def ProbeTokens(conditioning):
+    return (conditioning[0][0],)
+
+
+@node("MODEL")
+def ProbeOtherMini(model):
+    return (comfy.model_patcher.ModelPatcher(copy.copy(model.model), CPU, CPU),)
 
 
 def randomised(module):

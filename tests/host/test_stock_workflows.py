@@ -21,12 +21,14 @@ SMALL = {"steps": 2, "width": 512, "sample_size": 128}
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    subprocess.run([sys.executable, "-m", "tests.host.full_size", folder], check=True, cwd=ROOT)
+    subprocess.run([sys.executable, "-m", "tests.host.full_size", folder, "SDXL"], check=True, cwd=ROOT)
     yield folder
     shutil.rmtree(folder)
 
 
-@pytest.mark.parametrize("name", [name for name, template in TEMPLATES.items() if template.checkpoint])
+@pytest.mark.parametrize(
+    "name", [name for name, template in TEMPLATES.items() if template.checkpoint and not template.trained]
+)
 def test_a_stock_workflow_runs_on_full_size_random_weights(models, tmp_path, name):
     (tmp_path / "models").symlink_to(models)
     with running(tmp_path, options=["--bf16-unet"]) as server:
