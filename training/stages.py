@@ -17,7 +17,6 @@ from streetdiff_core.prompts.headings import Text, equally_long
 from streetdiff_core.prompts.structure import PLAN_STRENGTHS, Structure, hints_for
 from streetdiff_core.sampling.joint import JOINT_STEPS, JointSampler
 
-from .agreement import Disagreement
 from .branches import Branches
 from .draws import hint_strength, hints_shown, timesteps
 from .scenes import Scenes
@@ -60,12 +59,10 @@ class StageJob(nn.Module):
         scenes: Scenes,
         controls: Mapping[str, Any],  # ControlNets by kind of hint
         panorama_weight: float = 1.0,
-        agreement: float = 0.0,
     ) -> None:
         super().__init__()
         self.stage, self.branches, self.scenes, self.controls = stage, branches, scenes, controls
-        self.panorama_weight, self.agreement = panorama_weight, agreement
-        self.disagreement = Disagreement(scenes.ensemble)
+        self.panorama_weight = panorama_weight
         self.trained = nn.ParameterDict()
         for kind in ("views", "panorama", "coupling"):
             for name, weight in branches.weights(kind).items():
@@ -86,20 +83,17 @@ class StageJob(nn.Module):
         noises = ensemble.unpack(ensemble.noise(torch.randn(1, *ensemble.white_shape(latents.views.shape[1]))))
         record: Record = {}
 
-        def error(branch: int, clean: Tensor, captions: Sequence[str]) -> Tensor:
-            """In the units of what the model predicts."""
+        def branch_loss(branch: int, clean: Tensor, captions: Sequence[str]) -> Tensor:
+            """The mean square error of what the model predicts."""
             noisy, hints = clean + sigma * noises[branch].to(clean), hints_for(structures, ensemble.branches[branch], 0)
             coupled = Pass(coupling, ensemble.correspondence, branch == 0, 1.0, sigma.to(clean), record)
             estimate = self.branches.estimate(noisy, hints, self._text(captions), coupled)
-            return (estimate - clean) / self.branches.views.clean_per_prediction(sigma)
+            return ((estimate - clean) / self.branches.views.clean_per_prediction(sigma)).square().mean()
 
         loss: Any = 0
         if self.stage.both_branches and not (coupling.pam and random.Random(-number - 1).random() < WITHOUT_PANORAMA):
-            loss = self.panorama_weight * error(0, latents.panorama, captions[:1]).square().mean()
-        errors = error(1, latents.views, captions[1:])
-        if self.agreement and coupling.caa:
-            loss = loss + self.agreement * self.disagreement(errors)
-        return loss + errors.square().mean()
+            loss = self.panorama_weight * branch_loss(0, latents.panorama, captions[:1])
+        return loss + branch_loss(1, latents.views, captions[1:])
 
     def sample(self) -> Tensor:
         """The first scene as it would now be painted (3, H, W): the panorama branch above the stitched views."""

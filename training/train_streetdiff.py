@@ -29,7 +29,6 @@ def parser() -> argparse.ArgumentParser:
     parser.add_argument("--size", type=int, default=0, metavar="PX", help="of each view (default: the model's own)")
     parser.add_argument("--rank", type=int, default=DEFAULT_RANK, help="of new LoRAs")
     parser.add_argument("--panorama-weight", type=float, default=1.0, help="lambda in equation 5")
-    parser.add_argument("--agreement", type=float, default=0.0, help="the weight of the loss between views")
     parser.add_argument("--gradient-checkpointing", action=argparse.BooleanOptionalAction, default=False)
     parser.add_argument("--sample-every", type=int, default=500, help="steps between logged pictures; 0 is none")
     return parser
@@ -53,9 +52,7 @@ def prepare(args: argparse.Namespace, without: Collection[str] = ()) -> StageJob
     branches = Branches(parts, args.start, adding, args.rank)
     if args.gradient_checkpointing:
         branches.checkpoint_gradients()
-    return StageJob(
-        stage, branches, Scenes(args.data, parts, args.size), controls, args.panorama_weight, args.agreement
-    )
+    return StageJob(stage, branches, Scenes(args.data, parts, args.size), controls, args.panorama_weight)
 
 
 def main() -> None:
