@@ -1,6 +1,10 @@
 """The one exception that means "the user can mend this"."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+# A bad XML file raises a SyntaxError.
+_FAULTS = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError, SyntaxError)
 
 
 class InputError(ValueError):
@@ -15,3 +19,15 @@ def require_range(name: str, value: float, low: float, high: float) -> None:
 def require_choice(name: str, value: str, choices: Collection[str]) -> None:
     if value not in choices:
         raise InputError(f"{name} is {value!r}; choose one of: {', '.join(choices)}.")
+
+
+@contextmanager
+def reading(name: str, expected: str) -> Iterator[None]:
+    """Blame an input for whatever goes wrong while its structure is taken apart."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    except _FAULTS as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(f"{name} cannot be read ({cause}). It must be {expected}.") from None

@@ -18,18 +18,27 @@ def to_image(picture: Tensor) -> Image.Image:
     return Image.fromarray(picture.mul(255).round_().clamp_(0, 255).byte().permute(1, 2, 0).cpu().numpy())
 
 
-def read_picture(path: Path) -> Tensor:
-    """An image file, upright. Transparent parts come out black."""
+def open_picture(path: Path) -> Image.Image:
+    """An image file, upright."""
     try:
         with Image.open(path) as file:
-            image = ImageOps.exif_transpose(file)
+            return ImageOps.exif_transpose(file)
     except (OSError, Image.DecompressionBombError) as error:
         raise InputError(f"Cannot read {path} ({error}). Name a PNG, JPEG, WebP or TIFF picture.") from None
-    if image.mode.startswith("I"):  # Pillow clips 16-bit grey instead of scaling it
-        return torch.from_numpy(np.array(image, dtype=np.float32) / 65535).expand(3, -1, -1)
+
+
+def opaque(image: Image.Image) -> Image.Image:
+    """RGB, with transparent parts black."""
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
-    return to_tensor(image)
+    return image.convert("RGB")
+
+
+def read_picture(path: Path) -> Tensor:
+    image = open_picture(path)
+    if image.mode.startswith("I"):  # Pillow clips 16-bit grey instead of scaling it
+        return torch.from_numpy(np.array(image, dtype=np.float32) / 65535).expand(3, -1, -1)
+    return to_tensor(opaque(image))
 
 
 def write_picture(picture: Tensor, path: Path) -> None:

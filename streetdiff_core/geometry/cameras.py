@@ -77,8 +77,8 @@ class Camera:
         scale = np.array([[sx, 0, (sx - 1) / 2], [0, sy, (sy - 1) / 2], [0, 0, 1]])
         return replace(self, width=width, height=height, intrinsic=as_matrix(scale @ self.intrinsic))
 
-    def widened(self, width: int, height: int) -> "Camera":
-        """The same picture in the middle of a larger one."""
+    def reframed(self, width: int, height: int) -> "Camera":
+        """The same pixels about the picture's middle, with more or fewer round them."""
         shift = np.array([[1, 0, (width - self.width) // 2], [0, 1, (height - self.height) // 2], [0, 0, 1]])
         return replace(self, width=width, height=height, intrinsic=as_matrix(shift @ self.intrinsic))
 

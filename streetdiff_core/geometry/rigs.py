@@ -2,16 +2,28 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, require_range
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ..errors import InputError, reading, require_range
 from .cameras import Camera, as_matrix
 
 RIG_VERSION = 1
 MAX_CAMERAS = 256
 CUBE_FACES = {"front": (0, 0), "right": (90, 0), "back": (180, 0), "left": (270, 0), "up": (0, 90), "down": (0, -90)}
+# Heading, field of view, and x, y, z.
+CAR_MOUNTS = {
+    "CAM_FRONT": (0, 65, 1.7, 0, 1.5),
+    "CAM_FRONT_RIGHT": (55, 65, 1.55, -0.5, 1.5),
+    "CAM_BACK_RIGHT": (110, 65, 1.0, -0.5, 1.55),
+    "CAM_BACK": (180, 90, 0, 0, 1.55),
+    "CAM_BACK_LEFT": (-110, 65, 1.0, 0.5, 1.55),
+    "CAM_FRONT_LEFT": (-55, 65, 1.55, 0.5, 1.5),
+}
 
 
 @dataclass(frozen=True)
@@ -38,19 +50,24 @@ class Rig:
 
     @classmethod
     def from_json(cls, text: str | bytes, name: str = "rig") -> "Rig":
-        try:
+        with reading(name, 'a rig in JSON: {"cameras": {NAME: {"width", "height", "intrinsic", "cam_to_ego"}}}'):
             document = json.loads(text, object_pairs_hook=_without_repeats)
             if int(document.get("streetdiff_rig_version", RIG_VERSION)) > RIG_VERSION:
                 raise InputError("a newer StreetDiff wrote it. Update the pack.")
             return cls(tuple(_camera(*entry) for entry in document["cameras"].items()))
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
-        except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
-            cause = f"{error} is missing" if isinstance(error, KeyError) else error
-            raise InputError(
-                f"{name} is not a rig ({cause}). Write it as JSON: "
-                '{"cameras": {NAME: {"width", "height", "intrinsic", "cam_to_ego"}}}.'
-            ) from None
+
+    def along_path(self, stops: int, spacing: float, turn: float = 0) -> "Rig":
+        """The rig at stops `spacing` metres apart, each turned `turn` degrees right, named NAME, NAME@1 and on."""
+        require_range("stops", stops, 1, MAX_CAMERAS // len(self))
+        step, cameras = np.eye(4), list(self.cameras)
+        step[:3, :3] = Rotation.from_euler("z", -turn, degrees=True).as_matrix()
+        step[:3, 3] = Rotation.from_euler("z", -turn / 2, degrees=True).apply([spacing, 0, 0])
+        for stop in range(1, stops):
+            pose = np.linalg.matrix_power(step, stop)
+            cameras += (
+                replace(c, name=f"{c.name}@{stop}", cam_to_ego=as_matrix(pose @ c.cam_to_ego)) for c in self.cameras
+            )
+        return Rig(tuple(cameras))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -74,7 +91,18 @@ def cube(size: int = 512) -> Rig:
     return Rig(tuple(Camera.looking(*facing, 90, size, name) for name, facing in CUBE_FACES.items()))
 
 
-RIG_PRESETS: dict[str, Callable[[], Rig]] = {"ring": ring, "cube": cube}
+def car(size: int = 512) -> Rig:
+    """Six 16:9 cameras on a car's roof, laid out as nuScenes' are. The origin is on the ground under the rear axle."""
+    cameras = []
+    for name, (heading, fov, *position) in CAR_MOUNTS.items():
+        square = Camera.looking(heading, 0, fov, size, name)
+        pose = np.array(square.cam_to_ego)
+        pose[:3, 3] = position
+        cameras.append(replace(square, cam_to_ego=as_matrix(pose)).reframed(size, 2 * round(size * 9 / 32)))
+    return Rig(tuple(cameras))
+
+
+RIG_PRESETS: dict[str, Callable[[], Rig]] = {"ring": ring, "cube": cube, "car": car}
 
 
 def load_rig(name_or_path: str) -> Rig:
@@ -83,4 +111,4 @@ def load_rig(name_or_path: str) -> Rig:
     path = Path(name_or_path)
     if not path.is_file():
         raise InputError(f"The rig {name_or_path} is missing. Name a JSON file or one of: {', '.join(RIG_PRESETS)}.")
-    return Rig.from_json(path.read_bytes(), name_or_path)
+    return Rig.from_json(path.read_bytes(), path.name)

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from .plan import STOREY_HEIGHT, Area, Building, Plan, Prop
+from .plan import Area, Building, Plan, Prop, drawn_height, slot
 from .ways import Way
 
 BUILDING_DEPTH = 11.0
@@ -57,8 +57,7 @@ class _Side:
 
     def slot(self, *name: object) -> tuple[int, random.Random]:
         """An id and a random stream that depend on the seed and the slot alone."""
-        rng = random.Random(repr((self.dressing.seed, self.index, self.sign, name)))
-        return rng.randrange(1, 2**48), rng
+        return slot(self.dressing.seed, self.index, self.sign, name)
 
     def stations(self, offset: float, spacing: float, margin: float) -> Iterator[float]:
         """Evenly spaced distances along the way that stay `margin` off the other roads."""
@@ -123,11 +122,11 @@ def _building_line(way: Way, dressing: Dressing) -> float:
 
 def _building(side: _Side, name: object, way: Way, span: tuple[float, float], front: float, sign: int) -> Building:
     id, rng = side.slot("building", name)
-    storeys = max(1, round(side.dressing.building_height * rng.uniform(0.65, 1.35) / STOREY_HEIGHT))
+    height = drawn_height(side.dressing.building_height, rng)
     front += rng.uniform(0, 0.5)
     outline = way.strip(*span, sign * front, sign * (front + BUILDING_DEPTH - 0.5), curved=False)
     roof = rng.uniform(2.2, 3.4) if side.dressing.detached else 0.0
-    return Building(id, outline, storeys * STOREY_HEIGHT * rng.uniform(0.97, 1.08), roof)
+    return Building(id, outline, height * rng.uniform(0.97, 1.08), roof)
 
 
 def _frontage(side: _Side) -> Iterator[Building]:

@@ -1,5 +1,6 @@
 """A plan as the quads and balls that rays are cast at."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .plan import GROUND_KINDS, Building, Outline, Plan, Prop
+from .plan import GROUND_KINDS, UNLABELLED, Building, Outline, Plan, Prop, as_outline
 from .shapes import Surface, crown, unit_shape
 
 HORIZON = 20_000.0
@@ -25,11 +26,18 @@ class Mesh:
     owners: Tensor  # (P,) 1 + the index in `Plan.things`; 0 for ground and sky
 
     @classmethod
-    def of(cls, plan: Plan) -> "Mesh":
+    def of(cls, plan: Plan, boxed: Collection[str] = ()) -> "Mesh":
+        """Props of the `boxed` kinds are plain boxes."""
         everywhere = HORIZON * np.array([[(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]])
         ground = [(plan.ground, everywhere)] + [(a.kind, trapezoids((a.outline, *a.holes), 0)) for a in plan.areas]
-        pieces = [(faces, np.full(len(faces), Surface[kind.upper()])) for kind, faces in ground]
-        pieces += [*map(_building_faces, plan.buildings), *map(_prop_faces, plan.props)]
+        pieces = [
+            (faces, np.full(len(faces), Surface["SKY" if kind == UNLABELLED else kind.upper()]))
+            for kind, faces in ground
+        ]
+        pieces += [
+            *map(_building_faces, plan.buildings),
+            *(_prop_faces(prop, prop.kind in boxed) for prop in plan.props),
+        ]
         counts = [len(faces) for faces, _ in pieces]
         layers = [0] + [1 + GROUND_KINDS.index(area.kind) for area in plan.areas] + [0] * len(plan.things)
         owners = [0] * len(ground) + list(range(1, len(plan.things) + 1))
@@ -97,8 +105,13 @@ def _placed(points: np.ndarray, prop: Prop) -> np.ndarray:
     return (points * prop.size) @ heading_matrix(prop.heading).T + (*prop.position, 0)
 
 
-def _prop_faces(prop: Prop) -> tuple[np.ndarray, np.ndarray]:
-    faces, surfaces = unit_shape(prop.kind, prop.id % 2)
+def footprint(prop: Prop, margin: float = 0) -> Outline:
+    corners = np.array([(-1, -1, 0), (1, -1, 0), (1, 1, 0), (-1, 1, 0)]) * (0.5 + margin / np.array(prop.size))
+    return as_outline(_placed(corners, prop)[:, :2])
+
+
+def _prop_faces(prop: Prop, is_box: bool) -> tuple[np.ndarray, np.ndarray]:
+    faces, surfaces = unit_shape("box" if is_box else prop.kind, prop.id % 2)
     return _placed(faces, prop), surfaces
 
 

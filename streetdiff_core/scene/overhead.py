@@ -3,7 +3,7 @@
 import math
 
 import torch
-from PIL import ImageDraw
+from PIL import ImageDraw, ImageFont
 from torch import Tensor
 
 from ..geometry.cameras import Camera
@@ -12,21 +12,37 @@ from .raycast import cast
 from .render import Frame, Scene
 
 ALTITUDE = 3000.0  # high enough to hide every wall
-SPAN = 100.0
+SPAN, MOST_SPAN = 100.0, 600.0
 
 
-def top_down(scene: Scene, size: int = 512) -> Tensor:
-    """The 100 m round the viewpoint (3, size, size), forward up, with the camera as a red arrowhead."""
-    viewpoint = scene.plan.viewpoint
-    camera = Camera.looking(0, -90, 2 * math.degrees(SPAN / 2 / ALTITUDE), size)
+def span_of(scene: Scene) -> float:
+    """Metres across a preview that shows most of a plan."""
+    reach = [abs(value) for area in scene.plan.areas for corner in area.outline for value in corner]
+    return min(MOST_SPAN, max(SPAN, 1.5 * max(reach, default=0)))
+
+
+def top_down(scene: Scene, span: float = SPAN, size: int = 512) -> Tensor:
+    """The plan round its viewpoint (3, size, size), x up, with the camera in red, a scale, north and any credit."""
+    plan, viewpoint = scene.plan, scene.plan.viewpoint
+    camera = Camera.looking(0, -90, 2 * math.degrees(span / 2 / ALTITUDE), size)
     origin, rays = torch.tensor([viewpoint.x, viewpoint.y, ALTITUDE]), camera.rays()
     frame = Frame(scene, camera, origin, rays, *cast(scene.mesh, origin, rays))
     image = to_image(torch.maximum(0.8 * frame.segmentation(), frame.lines() * 0.9))
-    corners = [
-        (math.radians(viewpoint.heading + turn), reach) for turn, reach in ((0, 0.035), (140, 0.02), (220, 0.02))
-    ]
-    arrow = [
-        (size * (0.5 + reach * math.sin(angle)), size * (0.5 - reach * math.cos(angle))) for angle, reach in corners
-    ]
-    ImageDraw.Draw(image).polygon(arrow, fill="red", outline="white")
+    pen, font = ImageDraw.Draw(image), ImageFont.load_default(14)
+
+    def arrow(x: float, y: float, heading: float, colour: str) -> None:
+        corners = ((math.radians(heading + turn), reach) for turn, reach in ((0, 18), (140, 10), (220, 10)))
+        pen.polygon([(x + r * math.sin(angle), y - r * math.cos(angle)) for angle, r in corners], colour, "white")
+
+    def write(x: float, y: float, text: str, anchor: str) -> None:
+        pen.text((x, y), text, "white", font, anchor, stroke_width=2, stroke_fill="black")
+
+    arrow(size / 2, size / 2, viewpoint.heading, "red")
+    metres = 10 * round(span / 50)
+    pen.rectangle([12, size - 16, 12 + size * metres / span, size - 10], "white", "black")
+    write(12, size - 22, f"{metres} m", "ls")
+    write(size - 8, size - 10, " ".join(plan.credit.split())[:200], "rs")
+    if plan.north is not None:
+        arrow(size - 28, 28, plan.north, "black")
+        write(size - 28, 56, "N", "ms")
     return to_tensor(image)

@@ -87,6 +87,20 @@ class Street:
         for name, limits in LIMITS.items():
             require_range(name, getattr(self, name), *limits)
 
+    @classmethod
+    def drawn(cls, seed: int) -> "Street":
+        """Any preset, with its controls and viewpoint at random."""
+        rng = random.Random(seed)
+        viewpoint = Viewpoint(rng.uniform(-1.5, 1.5), rng.uniform(-1, 1), rng.uniform(1.5, 2.4), rng.uniform(0, 360))
+        controls = (
+            rng.uniform(8, 15),
+            rng.uniform(2.5, 5),
+            rng.uniform(8, 20),
+            rng.uniform(0.1, 0.8),
+            rng.uniform(0, 0.8),
+        )
+        return cls(rng.choice(list(PRESETS)), seed, *controls, viewpoint)
+
     def plan(self) -> Plan:
         preset = PRESETS[self.preset]
         road, pavement = self.road_width * preset.road_scale, self.pavement_width * preset.pavement_scale

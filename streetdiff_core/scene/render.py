@@ -1,6 +1,7 @@
 """Labels, depth, instances and lines of a plan, through any lens."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -10,7 +11,7 @@ from ..geometry.cameras import Camera, Lens
 from ..geometry.sphere import Sphere
 from .classes import ADE20K, class_colours
 from .mesh import Mesh, heading_matrix
-from .plan import Building, Plan
+from .plan import UNLABELLED, VEHICLE_KINDS, Building, Plan
 from .raycast import cast
 from .shapes import Surface
 
@@ -22,31 +23,42 @@ GROUND_CLASSES = {
     Surface.CROSSING: "road",
     Surface.MARKING: "road",
 }
-PROP_CLASSES = {"pole": "streetlight"}  # the other kinds are ADE20K's own names
+PROP_CLASSES = {"pole": "streetlight", "motorcycle": "minibike"}  # the other kinds are ADE20K's own names
+FAR = 1e6
 MIN_STOREY_PIXELS = 4  # closer storey lines would merge into a white patch
 
 
 class Scene:
     """A plan made ready for rendering."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, *, boxes: bool = False) -> None:
+        """With `boxes`, vehicles are the boxes that the BEV paper projects."""
         self.plan = plan
-        self.mesh = mesh = Mesh.of(plan)
+        self.mesh = mesh = Mesh.of(plan, VEHICLE_KINDS if boxes else ())
         names = list(ADE20K)
         kinds = ["building" if isinstance(t, Building) else PROP_CLASSES.get(t.kind, t.kind) for t in plan.things]
         by_owner = torch.tensor([0, *map(names.index, kinds)])
         by_surface = torch.tensor([names.index(GROUND_CLASSES.get(surface, "sky")) for surface in Surface])
         self.labels = 1 + torch.where(mesh.owners > 0, by_owner[mesh.owners], by_surface[mesh.surfaces])
+        if plan.ground == UNLABELLED:
+            self.labels[mesh.surfaces == Surface.SKY] = 0
         self.storey_heights = torch.tensor([1.0, *(b.storey_height for b in plan.buildings), *[1.0] * len(plan.props)])
 
-    def view(self, lens: Lens) -> "Frame":
-        """What a lens sees from the plan's viewpoint. A camera with a mounting height of its own keeps it."""
+    def view(self, lens: Lens, hiding: Sequence[bool] = ()) -> "Frame":
+        """What a lens sees from the plan's viewpoint, but for the things marked in `hiding`.
+
+        A camera with a mounting height of its own keeps it.
+        """
+        mesh = self.mesh
+        if any(hiding):  # no ray meets a face without a normal
+            is_shown = ~torch.tensor([False, *hiding])[mesh.owners[: len(mesh.quads)]]
+            mesh = replace(mesh, normals=mesh.normals * is_shown[:, None])
         viewpoint = self.plan.viewpoint
         ego_to_plan = torch.from_numpy(heading_matrix(viewpoint.heading)).float()
         mount = lens.position if isinstance(lens, Camera) else torch.zeros(3)
         origin = ego_to_plan @ mount + torch.tensor([viewpoint.x, viewpoint.y, 0 if mount[2] > 0 else viewpoint.height])
         rays = lens.rays() @ ego_to_plan.T
-        return Frame(self, lens, origin, rays, *cast(self.mesh, origin, rays))
+        return Frame(self, lens, origin, rays, *cast(mesh, origin, rays))
 
 
 @dataclass(frozen=True)
@@ -66,8 +78,12 @@ class Frame:
     def owners(self) -> Tensor:
         return self.scene.mesh.owners[self.primitives]
 
+    def points(self) -> Tensor:
+        """Where each ray ends (H, W, 3) on the plan; for sky, very far off."""
+        return self.origin + self.rays * self.distance.clamp(max=FAR)[..., None]
+
     def labels(self) -> Tensor:
-        """ADE20K label ids (H, W), from 1."""
+        """ADE20K label ids (H, W), from 1; 0 is unlabelled."""
         return self.scene.labels[self.primitives]
 
     def instances(self) -> Tensor:
@@ -92,7 +108,7 @@ class Frame:
         is_wall = self.surfaces == Surface.WALL
         facets = torch.where(is_wall, -1 - self.primitives, self.owners * len(Surface) + self.surfaces)
         storey_height = self.scene.storey_heights[self.owners]
-        level = (self.origin[2] + self.rays[..., 2] * self.distance.clamp(max=1e6)) / storey_height
+        level = self.points()[..., 2] / storey_height
         legible = is_wall & (storey_height * self.lens.density > MIN_STOREY_PIXELS * self.distance)
         drawn = boundaries(facets, wraps) | (boundaries(level.floor(), wraps) & legible)
         return drawn.float().expand(3, -1, -1)

@@ -124,6 +124,13 @@ def _person() -> list[Part]:
     ]
 
 
+def _two_wheeler(bulk: float) -> list[Part]:
+    wheels = [extrude(_oval(x, 0.3, 0.19, 0.3), -bulk / 2, bulk / 2) for x in (-0.31, 0.31)]
+    frame = extrude([(-0.05, 0.28), (0.3, 0.72), (-0.22, 0.76)], -bulk, bulk)
+    bars = [box(0.25, 0.29, -0.06, 0.06, 0.4, 1), box(0.25, 0.28, -0.5, 0.5, 0.95, 1)]
+    return [(Surface.TYRE, np.concatenate(wheels)), (Surface.PAINT, frame), (Surface.METAL, np.concatenate(bars))]
+
+
 def _trunk() -> list[Part]:
     return [(Surface.BARK, extrude([(-0.045, 0), (0.045, 0), (0.025, 0.6), (-0.025, 0.6)], -0.035, 0.035))]
 
@@ -132,6 +139,8 @@ def _trunk() -> list[Part]:
 def unit_shape(kind: str, variant: int) -> tuple[np.ndarray, np.ndarray]:
     """Faces (Q, 4, 3) and their surfaces (Q,). `variant` is 0 or 1."""
     builders = {"van": _van, "truck": _truck, "bus": _bus, "pole": _pole, "person": _person, "tree": _trunk}
+    builders |= {"bicycle": lambda: _two_wheeler(0.06), "motorcycle": lambda: _two_wheeler(0.3)}
+    builders["box"] = lambda: [(Surface.PAINT, box(-0.5, 0.5, -0.5, 0.5, 0, 1))]
     parts = _car((-0.22, -0.34)[variant]) if kind == "car" else builders[kind]()
     surfaces = np.concatenate([np.full(len(faces), surface) for surface, faces in parts])
     return np.concatenate([faces for _, faces in parts]), surfaces

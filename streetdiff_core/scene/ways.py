@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .plan import Outline
+from .plan import Outline, as_outline
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Way:
         """The polygon between two distances along the line and two sideways offsets."""
         bends = self._stations[(self._stations > start) & (self._stations < end) & curved]
         along = np.r_[start, bends, end]
-        return tuple((x, y) for x, y in np.r_[self.at(along, right), self.at(along[::-1], left)].tolist())
+        return as_outline(np.r_[self.at(along, right), self.at(along[::-1], left)])
 
     def distance(self, points: np.ndarray) -> np.ndarray:
         """From points (N, 2) to the line with square ends: infinite beyond them."""

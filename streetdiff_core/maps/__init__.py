@@ -1,0 +1,1 @@
+"""Street plans and rigs from painted maps, BEV rasters, nuScenes tables, OpenStreetMap and plan files."""

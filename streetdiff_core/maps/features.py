@@ -1,0 +1,110 @@
+"""OpenStreetMap XML and GeoJSON as one list of tagged shapes, in longitude and latitude."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from ..errors import InputError, reading
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A point or a line has one run (n, 2). A polygon has its outline and then its holes."""
+
+    tags: dict[str, str]
+    runs: list[np.ndarray]
+    is_polygon: bool = False
+
+
+@dataclass(frozen=True)
+class Extract:
+    features: list[Feature]
+    bounds: list[float]  # west, south, east, north; empty if the file gives none
+
+
+class _NoEntities(ElementTree.TreeBuilder):
+    def doctype(self, *_declaration: object) -> None:
+        raise InputError("it declares a DOCTYPE, which no OpenStreetMap export does. Export it again.")
+
+
+def _is_area(tags: dict[str, str]) -> bool:
+    return tags.get("area") == "yes" or "highway" not in tags
+
+
+def _closed_rings(lines: list[list[str]]) -> Iterator[list[str]]:
+    """A relation's ways joined end to end. A ring that the extract cuts is left out."""
+    lines = [line for line in lines if len(line) > 1]
+    while lines:
+        ring = lines.pop()
+        while ring[0] != ring[-1] and (joins := [line for line in lines if ring[-1] in (line[0], line[-1])]):
+            lines.remove(line := joins[0])
+            ring = ring + (line[1:] if line[0] == ring[-1] else line[-2::-1])
+        if ring[0] == ring[-1]:
+            yield ring
+
+
+def contains(ring: np.ndarray, point: np.ndarray) -> bool:
+    (x0, y0), (x1, y1) = (ring - point).T, (np.roll(ring, -1, 0) - point).T
+    return bool((((y0 > 0) != (y1 > 0)) & ((x0 * y1 - x1 * y0 > 0) == (y1 > y0))).sum() % 2)
+
+
+def read_osm(text: bytes, name: str) -> Extract:
+    with reading(name, "an OpenStreetMap XML export"):
+        root = ElementTree.fromstring(text, ElementTree.XMLParser(target=_NoEntities()))
+        live = [e for e in root if e.get("action") != "delete" and e.get("visible") != "false"]
+        places = {e.attrib["id"]: (float(e.attrib["lon"]), float(e.attrib["lat"])) for e in live if e.tag == "node"}
+        ways = {e.attrib["id"]: [nd.attrib["ref"] for nd in e.iter("nd")] for e in live if e.tag == "way"}
+
+        def run(nodes: list[str]) -> np.ndarray:
+            return np.array([places[node] for node in nodes if node in places]).reshape(-1, 2)
+
+        def rings(relation: ElementTree.Element, inner: bool) -> list[np.ndarray]:
+            members = (
+                m for m in relation.iter("member") if m.get("type") == "way" and (m.get("role") == "inner") == inner
+            )
+            return [r for r in map(run, _closed_rings([ways.get(m.attrib["ref"], []) for m in members])) if len(r) > 3]
+
+        features = []
+        for element in live:
+            tags = {tag.attrib["k"]: tag.attrib["v"] for tag in element.iter("tag")}
+            if tags and element.tag in ("node", "way"):
+                nodes = ways[element.attrib["id"]] if element.tag == "way" else [element.attrib["id"]]
+                features.append(
+                    Feature(tags, [run(nodes)], len(nodes) > 3 and nodes[0] == nodes[-1] and _is_area(tags))
+                )
+            elif tags.get("type") == "multipolygon":
+                holes = rings(element, inner=True)
+                for outline in rings(element, inner=False):
+                    own = [hole for hole in holes if contains(outline, hole[:2].mean(0))]
+                    features.append(Feature(tags, [outline, *own], True))
+        box = root.find("bounds")
+        sides = () if box is None else (box.attrib[side] for side in ("minlon", "minlat", "maxlon", "maxlat"))
+        return Extract([feature for feature in features if len(feature.runs[0])], list(map(float, sides)))
+
+
+def _shapes(tags: dict[str, str], geometry: dict[str, Any]) -> Iterator[Feature]:
+    if (kind := geometry["type"]) == "GeometryCollection":
+        yield from (feature for each in geometry["geometries"] for feature in _shapes(tags, each))
+        return
+    is_polygon = kind.endswith("Polygon")
+    for part in filter(None, geometry["coordinates"] if kind.startswith("Multi") else [geometry["coordinates"]]):
+        runs = [np.atleast_2d(np.array(run, dtype=float))[:, :2] for run in (part if is_polygon else [part])]
+        if not all((np.abs(run) <= [180, 90]).all() for run in runs):
+            raise InputError("its coordinates are not longitude and latitude. Export it in WGS84 (EPSG:4326).")
+        is_loop = len(runs[0]) > 3 and bool((runs[0][0] == runs[0][-1]).all())
+        yield Feature(tags, runs, (is_polygon or is_loop) and _is_area(tags))
+
+
+def read_geojson(document: dict[str, Any], name: str) -> Extract:
+    with reading(name, "GeoJSON with OpenStreetMap tags as properties"):
+        features: list[Feature] = []
+        for feature in document.get("features", [document]):
+            properties = feature.get("properties") or {}
+            nested = properties["tags"] if isinstance(properties.get("tags"), dict) else {}
+            tags = {key: str(value) for key, value in (properties | nested).items() if value is not None}
+            features += _shapes(tags, feature["geometry"]) if feature.get("geometry") else ()
+        box = document.get("bbox", ())
+        return Extract(features, list(map(float, box)) if len(box) == 4 else [])

@@ -1,0 +1,52 @@
+"""From a top-down raster's masks to a bare plan."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..scene.plan import UNLABELLED, Area, Building, Plan, Prop, as_outline, drawn_height, slot
+from ..scene.ways import Way
+from .blobs import SIZES, props_of
+from .grid import Grid
+
+ROAD_RUN_ON = 30.0  # metres for which a road goes on past the raster's edge
+DIVIDER_WIDTH, DIVIDER_STEP = 0.16, 4.0
+
+
+def plan_of(
+    masks: Mapping[str, np.ndarray], grid: Grid, seed: int, building_height: float, swelling: float = 0
+) -> Plan:
+    """Masks are by kind: of area, of prop, `building`, or `divider` for lines thinner than a cell."""
+    areas, buildings, props = list[Area](), list[Building](), list[Prop]()
+    for kind, mask in masks.items():
+        if kind in SIZES:
+            props += props_of(mask, grid, kind, seed, swelling)
+        elif kind == "divider":
+            areas += _dividers(mask, grid)
+        elif kind == "building":
+            for outline, *holes in grid.polygons(mask, least_area=4, tolerance=0.8):
+                id, rng = slot(seed, kind, outline)
+                buildings.append(Building(id, outline, drawn_height(building_height, rng), holes=tuple(holes)))
+        else:
+            own, whole = _run_on(mask, grid) if kind == "road" else (grid, mask)
+            area, tolerance = (0.1, 0.1) if kind == "marking" else (2, max(0.25, 0.8 * grid.metres))
+            areas += [Area(kind, outline, tuple(holes)) for outline, *holes in own.polygons(whole, area, tolerance)]
+    return Plan(tuple(areas), tuple(buildings), tuple(props), UNLABELLED)
+
+
+def _run_on(mask: np.ndarray, grid: Grid) -> tuple[Grid, np.ndarray]:
+    margin = min(round(ROAD_RUN_ON / grid.metres), max(mask.shape))
+    wider = np.pad(mask, margin, "edge")
+    return replace(grid, shape=wider.shape, origin=(grid.origin[0] + margin, grid.origin[1] + margin)), wider
+
+
+def _dividers(mask: np.ndarray, grid: Grid) -> Iterator[Area]:
+    for own, region in grid.regions(mask, least_area=1):
+        points = own.to_plan(np.argwhere(region))
+        along = (points - points.mean(0)) @ np.linalg.svd(points - points.mean(0), full_matrices=False)[2][0]
+        stations = np.linspace(along.min(), along.max(), 2 + int(np.ptp(along) / DIVIDER_STEP))
+        line = [points[np.abs(along - station) <= DIVIDER_STEP / 2].mean(0) for station in stations]
+        if len(distinct := tuple(dict.fromkeys(as_outline(line)))) > 1:
+            way = Way(distinct, DIVIDER_WIDTH, 0)
+            yield Area("marking", way.strip(0, way.length, -way.reach, way.reach))
