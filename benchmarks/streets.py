@@ -23,10 +23,10 @@ GOLDEN_ANGLE = 137.5  # turns each street, so that its vanishing points do not s
 
 
 class UnseenStreet:
-    def __init__(self, mini: Parts, seed: int) -> None:
+    def __init__(self, mini: Parts, seed: int, turned: bool = True) -> None:
         self.mini, self.seed, self.look, self.rig = mini, seed, Look.drawn(seed), ring(mini.family.view_size)
         preset = list(PRESETS)[seed % len(PRESETS)]
-        self.scene = Scene(Street(preset, seed, viewpoint=Viewpoint(heading=seed * GOLDEN_ANGLE % 360)).plan())
+        self.scene = Scene(Street(preset, seed, viewpoint=Viewpoint(heading=turned * seed * GOLDEN_ANGLE % 360)).plan())
         self.structures = plan_structures(self.scene, mini.controlnet, mini.controlnet)
         self.texts = mini.encode_text(f"{self.look.time}, {self.look.weather}"), mini.encode_text("")
 

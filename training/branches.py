@@ -1,21 +1,18 @@
 """The two branches: one frozen UNet under two LoRAs, the attention between them, and the files that hold all three."""
 
-import copy
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
-from peft import LoraConfig, inject_adapter_in_model
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from streetdiff_core.attention.lockstep import Pass
 from streetdiff_core.attention.modules import PARTS, Architecture, Coupling
 from streetdiff_core.attention.weights import FOLDERS, load_weights, require_base, save_weights
-from streetdiff_core.errors import InputError, require_range
+from streetdiff_core.errors import InputError
 from streetdiff_core.prompts.headings import Text
 from streetdiff_core.prompts.structure import Hint
 from streetdiff_core.sampling.wrapping import CircularConvolutions
@@ -23,28 +20,9 @@ from streetdiff_core.standalone.backend import DiffusersBackend, JointDiffusers
 from streetdiff_core.standalone.denoiser import estimate_clean
 from streetdiff_core.standalone.models import Parts
 
-LORA_TARGETS = ["to_q", "to_k", "to_v", "to_out.0"]
+from .lora import base_of, for_saving, lora_weights, with_lora
+
 DEFAULT_RANK = 8
-
-
-def _with_lora(parts: Parts, rank: int) -> Parts:
-    """A second tree of modules over the same frozen weights, so that no switch can go stale in a backward pass."""
-    unet = copy.deepcopy(parts.unet, {id(weight): weight for weight in parts.unet.parameters()})
-    inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=rank, target_modules=LORA_TARGETS), unet)
-    for weight in lora_weights(unet).values():
-        weight.data = weight.data.float()
-    return replace(parts, unet=unet)
-
-
-def lora_weights(unet: nn.Module) -> dict[str, nn.Parameter]:
-    """By the names that ComfyUI's LoRA loader knows."""
-    names = {".lora_A.default.weight": ".lora_down.weight", ".lora_B.default.weight": ".lora_up.weight"}
-    return {
-        f"lora_unet_{name.removesuffix(ending).replace('.', '_')}{stock}": weight
-        for name, weight in unet.named_parameters()
-        for ending, stock in names.items()
-        if name.endswith(ending)
-    }
 
 
 def _read(folder: Path, kind: str, base: Architecture) -> tuple[dict[str, Tensor], Architecture]:
@@ -62,14 +40,12 @@ def _read(folder: Path, kind: str, base: Architecture) -> tuple[dict[str, Tensor
 class Branches:
     def __init__(self, parts: Parts, start: Path | None, adding: Iterable[str] = (), rank: int = DEFAULT_RANK) -> None:
         """The weights in the folder `start`, whose rank then holds, with fresh modules for what it lacks."""
-        require_range("--rank", rank, 1, 320)
-        base = Architecture(parts.family.name, tuple(parts.unet.config.block_out_channels), ())
+        base = base_of(parts)
         stored = {kind: _read(start, kind, base) for kind in FOLDERS} if start else {}
         if stored:
             adding = [*adding, *stored["coupling"][1].parts]
             rank = next(len(x) for name, x in stored["views"][0].items() if name.endswith("lora_down.weight"))
-        parts.unet.requires_grad_(False)
-        self.views, self.panorama = _with_lora(parts, rank), _with_lora(parts, rank)
+        self.views, self.panorama = with_lora(parts, rank), with_lora(parts, rank)
         self.coupling = Coupling.fresh(replace(base, parts=tuple(part for part in PARTS if part in adding)))
         self.coupling.to(parts.unet.device)
         for kind, (tensors, _) in stored.items():
@@ -84,11 +60,8 @@ class Branches:
     def save(self, folder: Path) -> None:
         """As `loras/NAME-views`, `loras/NAME-panorama` and `model_patches/NAME-coupling`, after the folder's name."""
         for kind, subfolder in FOLDERS.items():
-            tensors = {name: weight.detach().half() for name, weight in self.weights(kind).items()}
-            downs = {name: len(x) for name, x in tensors.items() if name.endswith(".lora_down.weight")}
-            tensors |= {name.replace("lora_down.weight", "alpha"): torch.tensor(float(r)) for name, r in downs.items()}
             path = folder / subfolder / f"{folder.resolve().name}-{kind}.safetensors"
-            save_weights(tensors, kind, self.coupling.architecture, path)
+            save_weights(for_saving(self.weights(kind)), kind, self.coupling.architecture, path)
 
     def estimate(self, noisy: Tensor, hints: Sequence[Hint], text: Text, coupled: Pass) -> Tensor:
         """The clean latents, by the branch whose pass this is."""

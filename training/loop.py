@@ -26,7 +26,6 @@ PRECISIONS = {"no": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16
 
 @dataclass(frozen=True)
 class Run:
-    data: Path
     out: Path
     steps: int
     rate: float
@@ -42,9 +41,16 @@ class Run:
             require_range(f"--{name.replace('_', '-')}", getattr(self, name), 1, 10**9)
 
     @staticmethod
-    def parser(description: str | None, steps: int, rate: float, batch: int = 0) -> argparse.ArgumentParser:
+    def parser(
+        description: str | None,
+        steps: int,
+        rate: float,
+        batch: int = 0,
+        data: str = "a folder that render_streets wrote",
+    ) -> argparse.ArgumentParser:
         parser = argparse.ArgumentParser(description=description)
-        parser.add_argument("--data", type=Path, required=True, help="a folder that render_streets wrote")
+        if data:
+            parser.add_argument("--data", type=Path, required=True, help=data)
         parser.add_argument("--out", type=Path, required=True, help="a checkpoint found here is resumed")
         parser.add_argument("--steps", type=int, default=steps)
         if batch:

@@ -38,9 +38,9 @@ class Optimiser:
         self.everything = torch.optim.SGD(self.hidden + self.others)  # never steps; the scaler reads gradients from it
         self.matrices = [_as_matrix(weight.detach()) for weight in self.hidden]
         self.stays_float = next(model.parameters()).is_cpu and not bfloat16
-        self.parts: dict[str, torch.optim.Optimizer] = {
-            "adamw": torch.optim.AdamW(self.others, rate, betas=(0.9, 0.99), weight_decay=0, fused=True)
-        }
+        self.parts: dict[str, torch.optim.Optimizer] = {}
+        if self.others:
+            self.parts["adamw"] = torch.optim.AdamW(self.others, rate, betas=(0.9, 0.99), weight_decay=0, fused=True)
         if self.matrices:
             self.parts["muon"] = torch.optim.Muon(
                 self.matrices, rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"

@@ -18,8 +18,7 @@ from streetdiff_core.geometry.rigs import Rig, ring
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.pictures import to_image
 from streetdiff_core.scene.looks import Look
-from streetdiff_core.scene.plan import Viewpoint
-from streetdiff_core.scene.presets import PRESETS, Street
+from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Frame, Scene
 from streetdiff_core.scene.shading import Shader
 from streetdiff_core.scene.shapes import Surface
@@ -29,13 +28,6 @@ from .data import shard_path, write_shard
 SCENES_PER_SHARD = 50
 VIEWS_PER_SCENE = 5
 FIRST_SEED = 1_000_000  # lower seeds stay unseen, for tests and measurements
-
-
-def random_street(seed: int) -> Street:
-    rng = random.Random(seed)
-    viewpoint = Viewpoint(rng.uniform(-1.5, 1.5), rng.uniform(-1, 1), rng.uniform(1.5, 2.4), rng.uniform(0, 360))
-    controls = rng.uniform(8, 15), rng.uniform(2.5, 5), rng.uniform(8, 20), rng.uniform(0.1, 0.8), rng.uniform(0, 0.8)
-    return Street(rng.choice(list(PRESETS)), seed, *controls, viewpoint)
 
 
 def random_camera(rng: random.Random, size: int) -> Camera:
@@ -61,7 +53,7 @@ def caption(frame: Frame, street: Street, look: Look) -> str:
 
 
 def scene_rows(seed: int, size: int, in_ring: bool) -> Iterator[dict[str, Any]]:
-    street, look, rng = random_street(seed), Look.drawn(seed), random.Random(f"cameras {seed}")
+    street, look, rng = Street.drawn(seed), Look.drawn(seed), random.Random(f"cameras {seed}")
     scene = Scene(street.plan())
     shader = Shader(scene, look)
     cameras = ring(size).cameras if in_ring else [random_camera(rng, size) for _ in range(VIEWS_PER_SCENE)]

@@ -1,13 +1,11 @@
 """StreetDiff's training stages (section III-C), as jobs for the loop."""
 
-import math
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from accelerate import PartialState
 from torch import Tensor, nn
 
 from streetdiff_core.attention.lockstep import Pass, Record
@@ -18,10 +16,9 @@ from streetdiff_core.prompts.structure import PLAN_STRENGTHS, Structure, hints_f
 from streetdiff_core.sampling.joint import JOINT_STEPS, JointSampler
 
 from .branches import Branches
-from .draws import hint_strength, hints_shown, timesteps
+from .draws import hint_strength, hints_shown, pass_sigma
 from .scenes import Scenes
 
-GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 WITHOUT_PANORAMA = 0.1  # of passes with PAM, so that the same weights also serve the Multi-View Sampler
 
 
@@ -73,7 +70,7 @@ class StageJob(nn.Module):
     def forward(self, number: int) -> Tensor:
         """Equation 5, or equation 4 alone in a pass without the panorama."""
         rng, ensemble, coupling = random.Random(torch.initial_seed()), self.scenes.ensemble, self.branches.coupling
-        scene, sigma = rng.randrange(len(self.scenes)), self._sigma(number)
+        scene, sigma = rng.randrange(len(self.scenes)), pass_sigma(self.branches.views, number)
         # Only a panorama that no view attends to is free to turn.
         turn = 0 if coupling.pam else rng.randrange(ensemble.branches[0][0].width // ensemble.scale)
         turn_share = turn * ensemble.scale / ensemble.branches[0][0].width
@@ -84,11 +81,10 @@ class StageJob(nn.Module):
         record: Record = {}
 
         def branch_loss(branch: int, clean: Tensor, captions: Sequence[str]) -> Tensor:
-            """The mean square error of what the model predicts."""
             noisy, hints = clean + sigma * noises[branch].to(clean), hints_for(structures, ensemble.branches[branch], 0)
             coupled = Pass(coupling, ensemble.correspondence, branch == 0, 1.0, sigma.to(clean), record)
             estimate = self.branches.estimate(noisy, hints, self._text(captions), coupled)
-            return ((estimate - clean) / self.branches.views.clean_per_prediction(sigma)).square().mean()
+            return self.branches.views.prediction_loss(estimate, clean, sigma)
 
         loss: Any = 0
         if self.stage.both_branches and not (coupling.pam and random.Random(-number - 1).random() < WITHOUT_PANORAMA):
@@ -104,12 +100,6 @@ class StageJob(nn.Module):
         assert street.panorama is not None
         band = stitch_band(street.views, self.scenes.rig)
         return torch.cat([street.panorama, resize(band[None], *street.panorama.shape[:0:-1])[0]], 1)
-
-    def _sigma(self, number: int) -> Tensor:
-        """Successive passes and processes cover the timesteps evenly, which steadies a small batch."""
-        processes = PartialState()
-        share = (number * processes.num_processes + processes.process_index + 1) * GOLDEN_RATIO % 1
-        return self.branches.views.log_sigmas()[timesteps(torch.tensor(share))].exp()
 
     def _structures(self, scene: int, strengths: Mapping[str, float], turn_share: float = 0) -> list[Structure]:
         return [

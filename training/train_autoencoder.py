@@ -1,5 +1,7 @@
 """Train the mini's autoencoder."""
 
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d
@@ -15,9 +17,9 @@ LATENT_NOISE = 0.04  # teaches the decoder to forgive a sampler's small errors
 
 
 class Reconstruction(nn.Module):
-    def __init__(self, run: Run) -> None:
+    def __init__(self, data: Path, batch: int) -> None:
         super().__init__()
-        self.autoencoder, self.pictures, self.batch = Autoencoder(), Pictures(run.data), run.batch
+        self.autoencoder, self.pictures, self.batch = Autoencoder(), Pictures(data), batch
 
     def forward(self, step: int) -> Tensor:
         (views,), _ = self.pictures.draw(self.batch, panoramas=False, layers=("image",))
@@ -37,9 +39,10 @@ class Reconstruction(nn.Module):
 
 
 def main() -> None:
-    run = Run.of(Run.parser(__doc__, steps=4500, batch=12, rate=2e-3).parse_args())
+    args = Run.parser(__doc__, steps=4500, batch=12, rate=2e-3).parse_args()
+    run = Run.of(args)
     torch.manual_seed(run.seed)
-    job = Reconstruction(run)
+    job = Reconstruction(args.data, run.batch)
     if train(job, run):
         save_mini(job.state_dict(), run.out / "autoencoder.safetensors")
 

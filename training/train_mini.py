@@ -31,9 +31,9 @@ def thinned(caption: str, parts: int, rng: random.Random) -> list[str]:
 
 
 class Denoising(nn.Module):
-    def __init__(self, run: Run, autoencoder: Path) -> None:
+    def __init__(self, data: Path, batch: int, autoencoder: Path) -> None:
         super().__init__()
-        self.mini, self.pictures, self.batch = Mini(), Pictures(run.data), run.batch
+        self.mini, self.pictures, self.batch = Mini(), Pictures(data), batch
         self.mini.autoencoder.requires_grad_(False).load_state_dict(load_mini(autoencoder)["autoencoder"])
         nn.init.zeros_(self.mini.unet.conv_out.weight)
         # Trained whole, the text encoder collapses to "day or night". Large word vectors through a fixed layer cannot.
@@ -68,7 +68,7 @@ def main() -> None:
     args = parser.parse_args()
     run = Run.of(args)
     torch.manual_seed(run.seed)
-    job = Denoising(run, args.autoencoder)
+    job = Denoising(args.data, run.batch, args.autoencoder)
     if train(job, run):
         save_mini(job.mini.state_dict(), run.out / "mini.safetensors")
 

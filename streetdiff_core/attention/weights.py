@@ -13,8 +13,12 @@ from ..errors import InputError
 from .modules import Architecture
 
 VERSION_KEY, VERSION = "streetdiff_weights_version", 1
-# What each file of a set holds, by the end of its name.
-KINDS = {"coupling": "the attention modules", "views": "the view LoRA", "panorama": "the panorama LoRA"}
+KINDS = {
+    "coupling": "the attention modules",
+    "views": "the view LoRA",
+    "panorama": "the panorama LoRA",
+    "camera": "a camera's LoRA",
+}
 FOLDERS = {"views": "loras", "panorama": "loras", "coupling": "model_patches"}  # as in ComfyUI's models folder
 HOW_TO_TRAIN = "Train some with `python -m training.train_streetdiff` (see docs/training.md)"
 

@@ -1,12 +1,13 @@
 """Seams, detail and agreement. Blur flatters seams and agreement, so always report detail beside them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
 
 from ..geometry.filters import look_up, wrap_columns
 from ..geometry.rigs import Rig
+from ..scene.transfer import Painted
 
 
 def psnr(error: Tensor) -> float:
@@ -55,6 +56,15 @@ def edge_match(views: Sequence[Tensor], references: Sequence[Tensor]) -> float:
         return (stack.diff(dim=-1)[..., 1:, :].abs() + stack.diff(dim=-2)[..., 1:].abs()).mean(1).flatten()
 
     return float(torch.stack([edges(views), edges(references)]).corrcoef()[0, 1])
+
+
+def shared_surface_psnr(pairs: Iterable[tuple[Painted, Painted]]) -> float:
+    """Between views from different places, over the surfaces that the first shows about as sharply as the second."""
+    errors = []
+    for first, second in pairs:
+        colours, sharpness = first.seen_from(second.frame)
+        errors.append((colours - second.picture)[:, sharpness > 0.5])
+    return psnr(torch.cat(errors, 1))
 
 
 def overlap_psnr(views: Sequence[Tensor], rig: Rig) -> float:

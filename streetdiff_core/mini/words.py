@@ -34,12 +34,13 @@ _MEANINGS = (
     "suburb suburban",
     "sky",
     "ground",
+    *(f"cam{number}" for number in range(12)),  # in no caption: free for a camera's LoRA to give a meaning
 )
 VOCABULARY = {word: token for token, words in enumerate(_MEANINGS, END + 1) for word in words.split()}
 
 
 def known_tokens(text: str) -> list[int]:
-    return [VOCABULARY[word] for word in re.findall("[a-z]+", text.lower()) if word in VOCABULARY]
+    return [VOCABULARY[word] for word in re.findall(r"cam\d+|[a-z]+", text.lower()) if word in VOCABULARY]
 
 
 def tokenize(text: str) -> list[list[int]]:

@@ -24,6 +24,16 @@ class Text:
     tokens: Tensor  # (1, L, D)
     pooled: Tensor | None = None  # (1, P)
 
+    def joined(self, other: "Text") -> "Text":
+        if other.tokens.shape[-1] != self.tokens.shape[-1]:
+            raise InputError("A Heading Prompt or Camera LoRA uses another model's clip. Connect the prompt's own.")
+        pooled = (
+            self.pooled
+            if self.pooled is None or other.pooled is None
+            else (self.pooled + other.pooled.to(self.pooled)) / 2
+        )
+        return Text(torch.cat([self.tokens, other.tokens.to(self.tokens)], 1), pooled)
+
 
 @dataclass(frozen=True)
 class HeadingText:
@@ -65,14 +75,11 @@ class Regions:
 
     def positive(self, text: Text) -> Text:
         """The context for `split`, and each view's own pooled vector. A panorama keeps the global one."""
-        if any(local.text.tokens.shape[-1] != text.tokens.shape[-1] for local in self.texts):
-            raise InputError("A Heading Prompt uses another model's clip. Connect the clip that encodes the prompt.")
-        joined = [torch.cat([text.tokens, local.text.tokens.to(text.tokens)], 1) for local in self.texts]
-        pooled, others = text.pooled, [local.text.pooled for local in self.texts if local.text.pooled is not None]
-        if pooled is not None and len(others) == len(self.texts) and isinstance(self.lenses[0], Camera):
-            by_region = torch.cat([pooled, *((pooled + other.to(pooled)) / 2 for other in others)])
+        regions, pooled = [text, *(text.joined(local.text) for local in self.texts)], text.pooled
+        if pooled is not None and isinstance(self.lenses[0], Camera):
+            by_region = torch.cat([region.pooled for region in regions if region.pooled is not None])
             pooled = self.weights(32, 32).mean(2).to(pooled) @ by_region
-        return Text(_interleave([text.tokens, *joined]), pooled)
+        return Text(_interleave([region.tokens for region in regions]), pooled)
 
     def negative(self, text: Text) -> Text:
         return Text(_interleave([text.tokens] * (len(self.texts) + 1)), text.pooled)

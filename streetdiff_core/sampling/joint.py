@@ -10,16 +10,15 @@ from torch import Tensor
 
 from ..attention.correspondence import Correspondence
 from ..errors import require_range
-from ..geometry.cameras import Lens
-from ..geometry.filters import resize
+from ..geometry.cameras import Camera, Lens
 from ..geometry.projection import extract
 from ..geometry.rigs import Rig
 from ..geometry.sphere import Sphere
-from ..prompts.structure import Structure, count_scenes, hints_for
+from ..prompts.structure import Structure, hints_for
 from .backend import Backend, Family, Job
 from .noise import SEED_RANGE, Draw
 from .shared_noise import SharedNoise
-from .views import Street360, require_covered
+from .views import Street360, at_full_size, require_covered, starts_of
 from .wrapping import decode_wrapped
 
 MAX_JOINT_CAMERAS = 32
@@ -36,7 +35,7 @@ class Ensemble:
         require_range("rig: with trained weights, its number of cameras", len(rig), 1, MAX_JOINT_CAMERAS)
         self.framed = [c.resized(*family.native(c.width, c.height, sample_size)).centred() for c in rig.cameras]
         width, height = max(c.width for c in self.framed), max(c.height for c in self.framed)
-        self.cameras = [camera.widened(width, height) for camera in self.framed]  # one batch needs one size
+        self.cameras = [camera.reframed(width, height) for camera in self.framed]  # one batch needs one size
         self.sphere = sphere and sphere.resized(*family.fit(sphere.width, sphere.height))
         self.branches: list[Sequence[Lens]] = [[self.sphere], self.cameras] if self.sphere else [self.cameras]
         self.scale = family.latent_scale
@@ -79,12 +78,10 @@ class JointSampler:
         self, seed: int, batch_size: int = 1, panoramas: Tensor | None = None, noise_level: float = 0
     ) -> list[Street360]:
         """One result per scene; item i is the lone result for seed + i. Lone views may start from panoramas."""
-        given = 1 if panoramas is None else len(panoramas)
-        scenes = count_scenes([s for branch in self.structures for s in branch], batch_size=batch_size, panorama=given)
+        starts = starts_of(panoramas, [each for branch in self.structures for each in branch], batch_size)
         if panoramas is not None:
             require_covered(self.ensemble.framed, Sphere.of(panoramas))
-        self.backend.views.expect(scenes * len(self.rig))
-        starts = (None if panoramas is None else panoramas[scene % given, None] for scene in range(scenes))
+        self.backend.views.expect(len(starts) * len(self.rig))
         return [self._street(start, noise_level, seed, scene) for scene, start in enumerate(starts)]
 
     def _street(self, start: Tensor | None, noise_level: float, seed: int, scene: int) -> Street360:
@@ -97,10 +94,12 @@ class JointSampler:
             latents = codec.encode(torch.cat(extract(start, ensemble.cameras)).clamp(0, 1))
             jobs[-1] = replace(jobs[-1], latents=latents, noise_level=noise_level or codec.family.noise_level)
         *panorama, latents = ensemble.unpack(self.backend.denoise(ensemble, jobs))
-        raw = [_middle(view, c.width, c.height) for view, c in zip(codec.decode(latents), ensemble.framed, strict=True)]
-        views = [resize(view[None], c.width, c.height)[0] for view, c in zip(raw, self.rig.cameras, strict=True)]
-        return Street360(views, dict(enumerate(raw)), decode_wrapped(codec.decode, *panorama)[0] if panorama else None)
+        raw = {i: _middle(view, ensemble.framed[i]) for i, view in enumerate(codec.decode(latents))}
+        return Street360(
+            at_full_size(raw, self.rig), raw, decode_wrapped(codec.decode, *panorama)[0] if panorama else None
+        )
 
 
-def _middle(view: Tensor, width: int, height: int) -> Tensor:
+def _middle(view: Tensor, camera: Camera) -> Tensor:
+    width, height = camera.width, camera.height
     return view.narrow(1, (view.shape[1] - height) // 2, height).narrow(2, (view.shape[2] - width) // 2, width)

@@ -74,18 +74,55 @@ def require_covered(cameras: Sequence[Camera], sphere: Sphere) -> None:
             )
 
 
-class ViewSampler:
+def starts_of(panoramas: Tensor | None, structures: Sequence[Structure], batch_size: int) -> list[Tensor | None]:
+    """Each scene's panorama (1, 3, H, W), if there are any."""
+    given = 1 if panoramas is None else len(panoramas)
+    scenes = range(count_scenes(structures, batch_size=batch_size, panorama=given))
+    return [None if panoramas is None else panoramas[scene % given, None] for scene in scenes]
+
+
+class ViewPainter:
+    """The one masked view pass, for a rig's cameras at the model's own size."""
+
     def __init__(self, backend: Backend, rig: Rig, structures: Sequence[Structure], settings: ViewSettings) -> None:
         self.backend, self.rig, self.structures, self.settings = backend, rig, structures, settings
-        sized = (c.resized(*backend.family.native(c.width, c.height, settings.sample_size)) for c in rig.cameras)
-        self.cameras = [camera.centred() if settings.coupled else camera for camera in sized]
+        self.cameras = [c.resized(*backend.family.native(c.width, c.height, settings.sample_size)) for c in rig.cameras]
         self.noise_level = settings.noise_level or backend.family.noise_level
+
+    def paint(
+        self,
+        chunk: list[int],
+        draws: list[Draw],
+        starts: list[Tensor],
+        level: float,
+        scene: int,
+        release: Tensor | None,
+    ) -> Tensor:
+        """Views (n, 3, h, w) painted over `starts`, or from pure noise if there are none. `release` is by cell."""
+        cameras = [self.cameras[index] for index in chunk]
+        latents = self.backend.encode(torch.stack(starts).clamp(0, 1)) if starts else None
+        release = release if release is None else release.expand(len(chunk), 1, -1, -1)
+        job = Job(cameras, draws, hints_for(self.structures, cameras, scene), latents, level if starts else 1, release)
+        return self.backend.decode(self.backend.denoise(job))
+
+    def cells(self, index: int) -> tuple[int, int]:
+        camera, scale = self.cameras[index], self.backend.family.latent_scale
+        return camera.height // scale, camera.width // scale
+
+
+def at_full_size(raw: dict[int, Tensor], rig: Rig) -> list[Tensor]:
+    return [resize(raw[index][None], camera.width, camera.height)[0] for index, camera in enumerate(rig.cameras)]
+
+
+class ViewSampler(ViewPainter):
+    def __init__(self, backend: Backend, rig: Rig, structures: Sequence[Structure], settings: ViewSettings) -> None:
+        super().__init__(backend, rig, structures, settings)
+        self.cameras = [camera.centred() if settings.coupled else camera for camera in self.cameras]
 
     def sample(self, panoramas: Tensor | None, seed: int, batch_size: int = 1) -> list[Street360]:
         """One result per scene, from panoramas (B, 3, H, W) or from nothing; item i is the lone result for seed + i."""
-        given = 1 if panoramas is None else len(panoramas)
-        scenes = range(count_scenes(self.structures, batch_size=batch_size, panorama=given))
-        starts = [None if panoramas is None else panoramas[scene % given, None] for scene in scenes]
+        starts = starts_of(panoramas, self.structures, batch_size)
+        scenes = range(len(starts))
         sphere = panorama_grid(self.backend.family) if panoramas is None else Sphere.of(panoramas)
         if self.settings.coupled or panoramas is not None:
             require_covered(self.cameras, sphere)
@@ -117,17 +154,6 @@ class ViewSampler:
         step = self.settings.views_at_once
         yield from (alike[i : i + step] for alike in by_size.values() for i in range(0, len(alike), step))
 
-    def _paint(self, chunk: list[int], draws: list[Draw], starts: list[Tensor], level: float, scene: int) -> Tensor:
-        """Views (n, 3, h, w) painted over `starts`, or from pure noise if there are none."""
-        cameras = [self.cameras[index] for index in chunk]
-        latents = self.backend.encode(torch.stack(starts).clamp(0, 1)) if starts else None
-        release = None
-        if latents is not None and self.settings.coupled:
-            ramp = release_ramp(cell_centres(*latents.shape[2:]))
-            release = (ramp / ramp.max()).expand(len(chunk), 1, -1, -1)
-        job = Job(cameras, draws, hints_for(self.structures, cameras, scene), latents, level if starts else 1, release)
-        return self.backend.decode(self.backend.denoise(job))
-
     def _coupled(self, start: Tensor | None, passes: list[tuple[list[int], float]], seed: int, scene: int) -> Street360:
         if start is None:
             start = sample_panorama(self.backend, panorama_grid(self.backend.family), self.structures, seed, scene)
@@ -137,7 +163,9 @@ class ViewSampler:
             before = dict(zip(members, canvas.render([self.cameras[index] for index in members]), strict=True))
             for chunk in self._chunks(members):
                 draws = [Draw(derive_seed((seed + scene) % SEED_RANGE, number, index)) for index in chunk]
-                raw.update(zip(chunk, self._paint(chunk, draws, [before[i] for i in chunk], level, scene), strict=True))
+                ramp = release_ramp(cell_centres(*self.cells(chunk[0])))
+                views = self.paint(chunk, draws, [before[i] for i in chunk], level, scene, ramp / ramp.max())
+                raw.update(zip(chunk, views, strict=True))
             for index in members:
                 canvas.paint(self.cameras[index], match_tone(raw[index], before[index]))
         return Street360(canvas.render(self.rig.cameras), raw, canvas.pixels[0])
@@ -148,6 +176,5 @@ class ViewSampler:
         for chunk in self._chunks(range(len(self.cameras))):
             draws = [Draw((seed + scene) % SEED_RANGE, index, len(self.cameras)) for index in chunk]
             starts = [before[index] for index in chunk if before]
-            raw.update(zip(chunk, self._paint(chunk, draws, starts, self.noise_level, scene), strict=True))
-        views = [resize(raw[i][None], camera.width, camera.height)[0] for i, camera in enumerate(self.rig.cameras)]
-        return Street360(views, raw, None)
+            raw.update(zip(chunk, self.paint(chunk, draws, starts, self.noise_level, scene, None), strict=True))
+        return Street360(at_full_size(raw, self.rig), raw, None)

@@ -1,4 +1,4 @@
-"""`streetdiff generate`: from text and structure to views and a panorama."""
+"""The commands' painting: `generate`'s views and panorama, and `bev`'s cameras."""
 
 import json
 import sys
@@ -6,29 +6,34 @@ import time
 from argparse import Namespace
 
 import torch
+from torch import Tensor
 from tqdm import tqdm
 
 from ..errors import InputError
-from ..geometry.rigs import ring
+from ..geometry.rigs import Rig, ring
 from ..geometry.stitching import stitch_band
 from ..metrics.consistency import detail, overlap_psnr, seam_ratio
 from ..pictures import read_picture, write_picture
 from ..prompts.headings import HeadingText
 from ..prompts.structure import PictureSource, Structure, plan_structures
 from ..sampling.backend import MINI
+from ..sampling.carrying import CarryingSampler
 from ..sampling.panorama import PANORAMA_STEPS, panorama_grid, sample_panoramas
 from ..sampling.views import VIEW_STEPS, ViewSampler, ViewSettings
+from ..scene.plan import Plan
 from ..scene.presets import Street
 from ..scene.render import Scene
 from .backend import DiffusersBackend
+from .bev import Painter
 from .controlnets import load_controlnets
 from .folders import write_views
+from .layouts import map_settings, plan_source
 from .models import Parts, load_model
 
 REPORT_VERSION = 1
 
 
-def _structures(args: Namespace, parts: Parts, picture: PictureSource | None) -> list[Structure]:
+def _structures(args: Namespace, parts: Parts, picture: PictureSource | None, plan: Plan) -> list[Structure]:
     main, lines = load_controlnets(parts, args.controlnet, args.contour_controlnet)
     if main is None and (picture or (args.plan and lines is None)):
         raise InputError(
@@ -38,7 +43,29 @@ def _structures(args: Namespace, parts: Parts, picture: PictureSource | None) ->
         if parts.family is MINI and picture.kind == "depth" and not args.controlnet:
             raise InputError("--kind depth: the mini reads only segmentations and lines. Name another --model.")
         return [Structure(main, picture)]
-    return plan_structures(Scene(Street(args.plan or Street.preset, args.seed).plan()), main, lines)
+    return plan_structures(Scene(plan), main, lines)
+
+
+def camera_painter(args: Namespace) -> Painter:
+    parts = load_model(args.model)
+    controls = load_controlnets(parts, args.controlnet, args.contour_controlnet)
+    if not any(controls):
+        raise InputError(f"A plan needs a ControlNet for {parts.family.name}. Name it with --controlnet.")
+    cfg = parts.family.cfg if args.cfg is None else args.cfg
+
+    @torch.inference_mode()
+    def paint(plan: Plan, rig: Rig, prompt: str, seed: int) -> list[Tensor]:
+        texts, scene = (parts.encode_text(prompt), parts.encode_text(args.negative)), Scene(plan)
+        long, short = (
+            DiffusersBackend(parts, *texts, args.steps or steps, cfg) for steps in (PANORAMA_STEPS, VIEW_STEPS)
+        )
+        structures = plan_structures(scene, *controls)
+        if args.independent:
+            return ViewSampler(long, rig, structures, ViewSettings(coupled=False)).sample(None, seed)[0].views
+        draft = sample_panoramas(long, panorama_grid(parts.family), structures, seed)
+        return CarryingSampler(short, rig, structures, ViewSettings()).sample(scene, draft, seed)[0].views
+
+    return paint
 
 
 @torch.inference_mode()
@@ -46,8 +73,9 @@ def generate(args: Namespace) -> None:
     picture = PictureSource(read_picture(args.structure)[None], args.kind, "--structure") if args.structure else None
     if picture and picture.report:
         print(picture.report, file=sys.stderr)
+    plan = plan_source(args.plan or Street.preset).plan(map_settings(args))
     parts = load_model(args.model)
-    structures, rig = _structures(args, parts, picture), ring(args.size or parts.family.view_size)
+    structures, rig = _structures(args, parts, picture, plan), ring(args.size or parts.family.view_size)
     positive, negative = parts.encode_text(args.prompt), parts.encode_text(args.negative)
     headings = [HeadingText(parts.encode_text(text), heading) for heading, text in args.heading if text.strip()]
     cfg = parts.family.cfg if args.cfg is None else args.cfg
@@ -71,6 +99,7 @@ def generate(args: Namespace) -> None:
         "model": args.model or "mini",
         **{name: getattr(args, name) for name in ("prompt", "negative", "heading", "seed")},
         "plan": (args.plan or Street.preset) if structures and not picture else None,
+        "credit": plan.credit,
         "cfg": cfg,
         "seconds": round(time.perf_counter() - started, 2),
         "seam_ratio": round(seam_ratio(panorama), 3),

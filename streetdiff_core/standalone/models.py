@@ -38,6 +38,10 @@ class Parts:
         """How far the clean estimate moves for a unit change in what the model predicts."""
         return sigma / (1 + sigma**2).sqrt() if self.predicts_v else sigma
 
+    def prediction_loss(self, estimate: Tensor, clean: Tensor, sigma: Tensor) -> Tensor:
+        """The mean square error of the noise or velocity behind an estimate of the clean latents."""
+        return ((estimate - clean) / self.clean_per_prediction(sigma)).square().mean()
+
     def sigmas(self, steps: int) -> Tensor:
         """Levels (steps + 1,) evenly spaced in timestep and then 0, like ComfyUI's "normal" scheduler."""
         log_sigmas = self.log_sigmas()

@@ -1,0 +1,70 @@
+"""A camera's LoRA on the mini: it must learn a bonnet that only its token calls up."""
+
+import argparse
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from streetdiff_core.geometry.filters import cell_centres
+from streetdiff_core.geometry.rigs import Rig, car
+from streetdiff_core.pictures import write_picture
+from streetdiff_core.sampling.views import ViewSampler, ViewSettings
+from streetdiff_core.scene.shading import Shader
+from streetdiff_core.standalone.backend import DiffusersBackend
+from streetdiff_core.standalone.models import Parts, load_model
+from training import train_camera
+from training.loop import Run, train
+from training.render_streets import FIRST_SEED
+
+from .streets import UnseenStreet
+
+WIDTH, HEIGHT = 160, 96
+FRONT = car().cameras[0].resized(WIDTH, HEIGHT)
+BONNET = ((cell_centres(HEIGHT, WIDTH) - torch.tensor([0, 1.3])) / torch.tensor([1.1, 0.65])).norm(dim=-1) < 1
+RED = torch.tensor([0.7, 0.1, 0.1])[:, None, None]
+
+
+def sampled(parts: Parts, street: UnseenStreet, token: str) -> Tensor:
+    positive = street.texts[0].joined(parts.encode_text(token)) if token else street.texts[0]
+    backend = DiffusersBackend(parts, positive, street.texts[1], 25, parts.family.cfg)
+    return (
+        ViewSampler(backend, Rig((FRONT,)), street.structures, ViewSettings(False))
+        .sample(None, street.seed)[0]
+        .views[0]
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, required=True, help="for the pictures, the run and sheet.png")
+    parser.add_argument("--steps", type=int, default=1000)
+    args, mini = parser.parse_args(), load_model(None)
+    for number in range(100):
+        street = UnseenStreet(mini, FIRST_SEED + number, turned=False)
+        write_picture(
+            RED.where(BONNET, Shader(street.scene, street.look).picture(FRONT)), args.out / f"photos/{number}.png"
+        )
+    options = ["--data", args.out / "photos", "--out", args.out, "--steps", args.steps, "--rate", 3e-3, "--priors", 30]
+    settings = train_camera.parser().parse_args(list(map(str, [*options, "--width", WIDTH, "--height", HEIGHT])))
+    torch.manual_seed(0)
+    train(job := train_camera.Adaptation(mini, settings), Run.of(settings))
+
+    variants = {
+        "No LoRA, with the token": (mini, "cam0"),
+        "LoRA, no token": (job.parts, ""),
+        "LoRA and token": (job.parts, "cam0"),
+    }
+    with torch.no_grad():
+        streets = [UnseenStreet(mini, seed, turned=False) for seed in range(8)]
+        rows = {
+            name: torch.stack([sampled(parts, s, token) for s in streets]) for name, (parts, token) in variants.items()
+        }
+    print("| Model | Share of the bonnet that is red |\n|---|---|")
+    for name, views in rows.items():
+        print(f"| {name} | {((views - RED).abs().amax(1) < 0.2)[:, BONNET].float().mean():.0%} |")
+    write_picture(torch.cat([torch.cat(list(views), 2) for views in rows.values()], 1), args.out / "sheet.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""Carrying colours from one frame of a plan to another, through their exact depths."""
+
+from dataclasses import dataclass
+
+import torch
+from scipy import ndimage
+from torch import Tensor
+
+from ..geometry.filters import is_inside, look_up
+from .mesh import heading_matrix
+from .render import FAR, Frame
+
+DEPTH_SLACK = 0.06  # of the distance; pixels on a glancing surface lie this far apart
+
+
+@dataclass(frozen=True)
+class Painted:
+    frame: Frame
+    picture: Tensor  # (3, h, w), at any resolution
+
+    def seen_from(self, target: Frame) -> tuple[Tensor, Tensor]:
+        """Its colours (3, H, W) in another frame, and their sharpness there (H, W).
+
+        Sharpness is its pixels to one of the target's along a side, up to 1. It is 0 for what it does not show.
+        """
+        source = self.frame
+        offsets = target.points() - source.origin
+        positions = source.lens.locate(
+            offsets @ torch.from_numpy(heading_matrix(source.scene.plan.viewpoint.heading)).float()
+        )
+        known = torch.stack([source.distance.clamp(max=FAR), source.owners.float()])
+        distance, owners = look_up(known[None], positions, "nearest")[0]
+        reach = offsets.norm(dim=-1)
+        # Ground and sky are hidden only by things, so for them the owner says all.
+        is_same = (owners == target.owners) & ((owners == 0) | ((distance - reach).abs() < DEPTH_SLACK * reach))
+        density = source.lens.density * self.picture.shape[-1] / source.lens.width
+        sharpness = density / target.lens.density * target.distance.clamp(max=FAR) / reach
+        colours = look_up(self.picture[None], positions)[0].clamp(0, 1)
+        return colours, sharpness.clamp(max=1) * (is_same & is_inside(positions))
+
+
+def fill_gaps(picture: Tensor, known: Tensor, frame: Frame) -> Tensor:
+    """Unknown pixels take the colour of the nearest known one of their own class, or failing that of any."""
+    labels, filled = frame.labels(), picture.clone()
+    for label in labels[~known].unique() if known.any() else ():
+        own = known & (labels == label)
+        nearest = ndimage.distance_transform_edt(~(own if own.any() else known).numpy(), return_indices=True)[1]
+        filled = filled.where(known | (labels != label), picture[:, nearest[0], nearest[1]])
+    return filled

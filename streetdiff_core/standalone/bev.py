@@ -1,0 +1,90 @@
+"""`streetdiff bev`: a plan through a rig's cameras, with labels, once or as a data set."""
+
+import json
+import random
+import shutil
+from argparse import Namespace
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from torch import Tensor
+
+from ..errors import InputError
+from ..geometry.rigs import Rig
+from ..maps.survey import Survey, standing_at
+from ..pictures import write_picture
+from ..sampling.noise import derive_seed
+from ..scene.looks import Look
+from ..scene.plan import Plan
+from ..scene.refiner import Refiner
+from ..scene.shaping import frames_of
+from .labels import stem, write_coco, write_labels
+from .layouts import map_settings, plan_source, rig_source
+
+Painter = Callable[[Plan, Rig, str, int], list[Tensor]]  # from a prompt and a seed too
+ROAMING = 25.0  # metres that a data set's camera strays from the plan's own viewpoint
+SETTINGS_VERSION = 1
+UNRECORDED = ("run", "out", "frames", "overwrite")
+
+
+def _roamed(plan: Plan, rng: random.Random) -> Plan:
+    x, y = (own + rng.uniform(-ROAMING, ROAMING) for own in (plan.viewpoint.x, plan.viewpoint.y))
+    spot = Survey(plan).on_road((x, y))
+    return standing_at(plan, replace(spot, heading=spot.heading + rng.choice((0, 180)) + rng.gauss(0, 4)))
+
+
+class Shoot:
+    def __init__(self, args: Namespace) -> None:
+        self.args, self.settings, self.source = args, map_settings(args), plan_source(args.plan)
+        self.rig = rig_source(args)
+        self.refiner = Refiner.load(args.refiner) if args.refiner else None
+
+    def write(self, folder: Path, plan: Plan, prompt: str, seed: int, paint: Painter | None) -> None:
+        frames = frames_of(plan, self.rig.cameras, self.args.shapes, self.refiner)
+        for camera, view in zip(
+            self.rig.cameras, paint(plan, self.rig, prompt, seed) if paint else (), strict=bool(paint)
+        ):
+            write_picture(view, folder / f"{stem(camera)}.png")
+        write_labels(folder, plan, self.rig, frames, {"seed": seed, "prompt": prompt if paint else None})
+
+    def one(self, make_painter: Callable[[], Painter | None]) -> None:
+        args, plan = self.args, self.source.plan(self.settings)
+        self.write(args.out, plan, args.prompt, args.seed, make_painter())
+        write_coco(args.out / "coco.json", [args.out])
+
+    def data_set(self, make_painter: Callable[[], Painter | None]) -> None:
+        """A frame's folder appears whole or not at all, and depends on its number and the settings alone."""
+        args, folders = self.args, [self.args.out / f"{number:05}" for number in range(self.args.frames)]
+        self.source.plan(self.settings)  # a bad map fails before anything is written
+        paint = make_painter() if not all(folder.exists() for folder in folders) else None
+        self._record_settings()
+        for number, folder in enumerate(folders):
+            if folder.exists():
+                continue
+            seed = derive_seed(args.seed, number) % 2**48
+            settings = replace(self.settings, seed=seed, frame=(args.frame + number) % self.source.frames)
+            plan, look = _roamed(self.source.plan(settings), random.Random(seed)), Look.drawn(seed)
+            shutil.rmtree(partial := folder.with_suffix(".partial"), ignore_errors=True)
+            self.write(partial, plan, f"{args.prompt}, {look.time}, {look.weather}", seed, paint)
+            partial.rename(folder)
+            print(folder, flush=True)
+        write_coco(args.out / "coco.json", sorted(path for path in args.out.iterdir() if path.name.isdecimal()))
+
+    def _record_settings(self) -> None:
+        path = self.args.out / "settings.json"
+        ours = {name: value for name, value in vars(self.args).items() if name not in UNRECORDED}
+        ours = json.loads(json.dumps({"streetdiff_bev_settings_version": SETTINGS_VERSION, **ours}, default=str))
+        if path.exists():
+            theirs = json.loads(path.read_bytes())
+            if changed := [
+                f"--{name.replace('_', '-')} {theirs[name]}" for name in theirs if theirs[name] != ours.get(name)
+            ]:
+                raise InputError(
+                    f"{self.args.out} was begun with {', '.join(changed)}. Use the same, or another --out."
+                )
+        elif any(self.args.out.glob("*")):
+            raise InputError(f"{self.args.out} holds other files. Choose an empty --out for a data set.")
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(json.dumps(ours, indent=2) + "\n")

@@ -1,0 +1,104 @@
+"""A frame's label files: what the plan puts in each camera, exactly."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from ..geometry.cameras import Camera
+from ..geometry.rigs import Rig
+from ..maps.plan_file import plan_to_json
+from ..pictures import write_picture
+from ..scene.classes import ADE20K
+from ..scene.mesh import heading_matrix
+from ..scene.plan import PROP_KINDS, Plan, Prop
+from ..scene.render import Frame
+
+LABELS_VERSION = 1
+DEPTH_UNITS = 256  # to a metre, as in KITTI
+
+
+def stem(camera: Camera) -> str:
+    """A camera's name as part of a file's name, whatever is in it."""
+    return quote(camera.name, safe="@ ")
+
+
+def _depth(frame: Frame, camera: Camera) -> np.ndarray:
+    """Along the optical axis; 0 for sky and for what is too far for 16 bits."""
+    units = (frame.distance * (camera.rays() @ camera.rotation[:, 2]) * DEPTH_UNITS).round()
+    return units.where(units < 2**16, 0).numpy().astype(np.uint16)
+
+
+def _box(number: int, prop: Prop, plan: Plan) -> dict[str, Any]:
+    eye = plan.viewpoint
+    centre = (np.array([*prop.position, prop.size[2] / 2]) - (eye.x, eye.y, 0)) @ heading_matrix(eye.heading)
+    yaw = np.radians((eye.heading - prop.heading + 180) % 360 - 180)
+    sizes = {"center": centre, "size_lwh": prop.size, "yaw": yaw}
+    return {"instance": number, "category": prop.kind} | {key: np.round(x, 4).tolist() for key, x in sizes.items()}
+
+
+def _run_lengths(mask: np.ndarray) -> list[int]:
+    """COCO's: down the columns, starting with a run of zeros."""
+    flat = mask.ravel("F")
+    return np.diff(np.r_[0, np.flatnonzero(np.diff(flat, prepend=False)), len(flat)]).tolist()
+
+
+def _annotations(frame: Frame) -> Iterator[dict[str, Any]]:
+    owners, things = frame.owners.numpy(), frame.scene.plan.things
+    for number, span in enumerate(ndimage.find_objects(owners), 1):
+        if span and isinstance(thing := things[number - 1], Prop):
+            (rows, columns), mask = span, owners == number
+            yield {
+                "instance": number,
+                "category_id": 1 + PROP_KINDS.index(thing.kind),
+                "bbox": [columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start],
+                "area": int(mask.sum()),
+                "iscrowd": 0,
+                "segmentation": {"size": list(mask.shape), "counts": _run_lengths(mask)},
+            }
+
+
+def write_labels(folder: Path, plan: Plan, rig: Rig, frames: Iterable[Frame], made_with: dict[str, Any]) -> None:
+    images = []
+    for camera, frame in zip(rig.cameras, frames, strict=True):
+        write_picture(frame.segmentation(), folder / f"{stem(camera)}.seg.png")
+        maps = {"class": frame.labels().byte().numpy(), "instance": frame.owners.numpy().astype(np.uint16)}
+        for name, values in (maps | {"depth": _depth(frame, camera)}).items():
+            Image.fromarray(values).save(folder / f"{stem(camera)}.{name}.png", compress_level=1)
+        image = {"file_name": f"{stem(camera)}.png", "width": camera.width, "height": camera.height}
+        images.append(image | {"annotations": list(_annotations(frame))})
+    boxes = [_box(number, thing, plan) for number, thing in enumerate(plan.things, 1) if isinstance(thing, Prop)]
+    labels = {"streetdiff_labels_version": LABELS_VERSION, **made_with, "credit": plan.credit}
+    labels |= {"classes": ["unlabelled", *ADE20K], "boxes": boxes, "images": images}
+    for name, text in (("rig", rig.to_json()), ("plan", plan_to_json(plan)), ("labels", json.dumps(labels))):
+        (folder / f"{name}.json").write_text(text)
+
+
+def write_coco(path: Path, folders: Sequence[Path]) -> None:
+    """One COCO file for the frames in these folders, written a frame at a time."""
+
+    def images() -> Iterator[tuple[int, dict[str, Any]]]:
+        stored = ((f, image) for f in folders for image in json.loads((f / "labels.json").read_bytes())["images"])
+        for id, (folder, image) in enumerate(stored, 1):
+            yield id, image | {"file_name": (folder / image["file_name"]).relative_to(path.parent).as_posix()}
+
+    tables: dict[str, Iterable[dict[str, Any]]] = {
+        "categories": ({"name": kind} for kind in PROP_KINDS),
+        "images": ({key: value for key, value in image.items() if key != "annotations"} for _, image in images()),
+        "annotations": (each | {"image_id": id} for id, image in images() for each in image["annotations"]),
+    }
+    with (partial := path.with_suffix(".partial")).open("w") as file:
+        file.write('{"info": {"description": "Labels describe the plan; generated objects may differ."}')
+        for name, rows in tables.items():
+            file.write(f',\n"{name}": [')
+            file.writelines(
+                ("," if id > 1 else "") + "\n" + json.dumps({"id": id, **row}) for id, row in enumerate(rows, 1)
+            )
+            file.write("]")
+        file.write("}\n")
+    partial.replace(path)

@@ -1,0 +1,104 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+from pycocotools.coco import COCO
+
+from streetdiff_core.geometry.rigs import Rig, car
+from streetdiff_core.scene.mesh import heading_matrix
+from streetdiff_core.standalone import bev
+from streetdiff_core.standalone.command import main
+from tools.run import ROOT
+
+MAP = ROOT / "workflows/samples/map - one road.png"
+
+
+def command(*arguments):
+    return main(["bev", *map(str, arguments)])
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_bev_paints_unequal_cameras_under_any_names(tmp_path, capsys):
+    first, second = car(64).cameras[:2]
+    document = json.loads(Rig((first, second.reframed(40, 56))).to_json())
+    document["cameras"]["../up"] = document["cameras"].pop(second.name)
+    (tmp_path / "rig.json").write_text(json.dumps(document))
+    arguments = MAP, "--rig", tmp_path / "rig.json", "--out", tmp_path / "out", "--steps", 1
+    assert command(*arguments) == 0
+    sizes = {path.name: Image.open(path).size for path in tmp_path.rglob("*.png") if path.suffixes[-2:-1] != [".seg"]}
+    assert sizes["CAM_FRONT.png"] == (64, 36) and sizes["..%2Fup.png"] == (40, 56) and not list(tmp_path.glob("*.png"))
+    assert command(*arguments) == 1 and "--overwrite" in capsys.readouterr().err
+
+
+def test_depth_instances_boxes_and_coco_describe_one_scene(tmp_path):
+    assert (
+        command("random", "--frames", 1, "--out", tmp_path, "--size", 256, "--structure-only", "--shapes", "boxes") == 0
+    )
+    folder, coco, checked = tmp_path / "00000", COCO(tmp_path / "coco.json"), 0
+    labels = json.loads((folder / "labels.json").read_text())
+    boxes = {box["instance"]: box for box in labels["boxes"]}
+    for image, camera in zip(
+        coco.imgs.values(), Rig.from_json((folder / "rig.json").read_bytes()).cameras, strict=True
+    ):
+        assert image["file_name"] == f"00000/{camera.name}.png"
+        classes, instances, depth = (
+            np.array(Image.open(folder / f"{camera.name}.{n}.png")) for n in ("class", "instance", "depth")
+        )
+        assert depth.dtype == np.uint16
+        for annotation in coco.imgToAnns[image["id"]]:
+            mask, box = coco.annToMask(annotation) > 0, boxes[annotation["instance"]]
+            assert (
+                np.array_equal(mask, instances == box["instance"])
+                and coco.cats[annotation["category_id"]]["name"] == box["category"]
+            )
+            if box["category"] == "car":
+                assert {labels["classes"][label] for label in classes[mask]} == {"car"}
+                rows, columns = mask.nonzero()
+                seen = np.linalg.inv(camera.intrinsic) @ [columns, rows, np.ones_like(rows)] * depth[mask] / 256
+                points = (np.array(camera.cam_to_ego) @ [*seen, np.ones_like(rows)])[:3].T - box["center"]
+                local = np.abs(points @ heading_matrix(-np.degrees(box["yaw"]))) - np.array(box["size_lwh"]) / 2
+                assert np.abs(local.max(1)).max() < 0.01  # on the box's surface
+                checked += 1
+    assert checked > 3
+
+
+def test_a_data_set_varies_and_resumes_to_the_same_files(tmp_path, monkeypatch, capsys):
+    options = MAP, "--size", 32, "--steps", 1, "--independent", "--frames", 3, "--out"
+    assert command(*options, tmp_path / "whole") == 0
+    real, calls = bev.write_labels, []
+
+    def write_or_die(*arguments):
+        calls.append(arguments[0].name)
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        real(*arguments)
+
+    monkeypatch.setattr(bev, "write_labels", write_or_die)
+    with pytest.raises(KeyboardInterrupt):
+        command(*options, tmp_path / "broken")
+    assert command(*options, tmp_path / "broken") == 0
+    assert len(calls) == 4 and contents(tmp_path / "broken") == contents(tmp_path / "whole")
+    plans, labels = (
+        [json.loads(p.read_text()) for p in tmp_path.glob(f"whole/*/{name}.json")] for name in ("plan", "labels")
+    )
+    for values in ([p["viewpoint"] for p in plans], [p["buildings"] for p in plans], [each["seed"] for each in labels]):
+        assert len(set(map(str, values))) == 3
+    assert len({each["prompt"] for each in labels}) > 1
+    assert command(*options, tmp_path / "whole", "--seed", 5) == 1 and "begun with --seed 0" in capsys.readouterr().err
+
+
+def test_a_saved_plan_gives_the_same_labels_again(tmp_path):
+    common = "--size", 128, "--structure-only", "--out"
+    assert command(MAP, *common, tmp_path / "a") == command(tmp_path / "a/plan.json", *common, tmp_path / "b") == 0
+    first, second = (np.array(Image.open(tmp_path / name / "CAM_FRONT.instance.png")) for name in "ab")
+    assert first.any() and (first != second).mean() < 0.002
+
+
+def test_tables_give_both_the_plan_and_the_rig(data, tmp_path):
+    tables = data / "nuscenes/lyft_tables"
+    assert command(tables, "--rig", tables, "--out", tmp_path, "--size", 200, "--structure-only", "--bare") == 0
+    assert len(list(tmp_path.glob("*.seg.png"))) == 7 and len(COCO(tmp_path / "coco.json").anns) >= 4

@@ -1,0 +1,73 @@
+"""What the refiner learns from: a coarse frame of boxes, and the vehicles' true mask at four times its size."""
+
+import random
+import re
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+from transformers import AutoImageProcessor, AutoModelForSemanticSegmentation
+
+from streetdiff_core.errors import InputError
+from streetdiff_core.geometry.cameras import Camera
+from streetdiff_core.maps.blobs import SIZES
+from streetdiff_core.maps.survey import standing_at
+from streetdiff_core.maps.tables import Tables
+from streetdiff_core.pictures import open_picture
+from streetdiff_core.scene.plan import VEHICLE_KINDS, Plan, Prop, Viewpoint
+from streetdiff_core.scene.refiner import FINER, box_features, vehicle_mask
+from streetdiff_core.scene.render import Scene
+
+WIDTH, HEIGHT = 100, 56
+Pair = tuple[Tensor, Tensor]  # features (F, 56, 100) and a mask (1, 224, 400)
+
+
+def _features(plan: Plan, camera: Camera) -> Tensor:
+    return box_features(Scene(plan, boxes=True).view(camera.resized(WIDTH, HEIGHT)))
+
+
+def procedural_pair(seed: int) -> Pair:
+    """Vehicles of any size and heading before a camera, with a few bicycles and trees in the way."""
+    rng, props = random.Random(seed), list[Prop]()
+    flow = rng.uniform(0, 360)
+    for id in rng.sample(range(1, 1000), rng.randint(2, 12)):
+        kind = rng.choices([*VEHICLE_KINDS, "bicycle", "tree"], (12, 2, 2, 1, 1, 0.5))[0]
+        ahead, sizes = 3 * 16 ** rng.random(), SIZES[kind]
+        size = rng.uniform(*sizes.length), rng.uniform(*sizes.width), rng.uniform(*sizes.height) * rng.uniform(0.9, 1)
+        heading = flow + rng.choice((0, 180)) if rng.random() < 0.7 else rng.uniform(0, 360)
+        x, y = ahead, ahead * rng.uniform(-0.9, 0.9)
+        if all(abs(complex(x, y) - complex(*p.position)) > 0.4 * (size[0] + p.size[0]) for p in props):
+            props.append(Prop(id, kind, (x, y), heading, size))
+    plan = standing_at(Plan(props=tuple(props)), Viewpoint(height=rng.uniform(1.2, 2.4)))
+    camera = Camera.looking(0, rng.uniform(-8, 5), rng.uniform(50, 100), FINER * WIDTH).reframed(
+        FINER * WIDTH, FINER * HEIGHT
+    )
+    return _features(plan, camera), vehicle_mask(Scene(plan).view(camera))[None]
+
+
+class PseudoLabelled:
+    """Each camera of each sample in nuScenes tables, with the vehicles that a segmentation model sees in its photo."""
+
+    def __init__(self, folder: Path, segmenter: str) -> None:
+        self.tables = Tables(folder)
+        self.processor = AutoImageProcessor.from_pretrained(segmenter)
+        self.model = AutoModelForSemanticSegmentation.from_pretrained(segmenter, use_safetensors=True).eval()
+        names = [
+            re.split("[,;]", self.model.config.id2label[id])[0].strip() for id in range(self.model.config.num_labels)
+        ]
+        self.is_vehicle = torch.tensor([name in VEHICLE_KINDS for name in names])
+        if not self.is_vehicle.any():
+            raise InputError(
+                f"--segmenter: {segmenter} has no class named {', '.join(VEHICLE_KINDS)}. Name a street model."
+            )
+        self.model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
+
+    @torch.no_grad()
+    def pair(self, seed: int) -> Pair:
+        rng = random.Random(seed)
+        sample = self.tables.sample(rng.randrange(len(self.tables)))
+        camera, photo = rng.choice(list(zip(sample.rig.cameras, sample.photos, strict=True)))
+        inputs = self.processor(open_picture(photo).convert("RGB"), return_tensors="pt").to(self.model.device)
+        logits = interpolate(self.model(**inputs).logits.float(), (FINER * HEIGHT, FINER * WIDTH), mode="bilinear")
+        return _features(sample.plan, camera), self.is_vehicle[logits.argmax(1).cpu()]
