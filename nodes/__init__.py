@@ -4,7 +4,8 @@ from comfy_api.v0_0_2 import ComfyExtension, io
 
 from .geometry import CameraRig, ExtractViews, Stitch
 from .host.weights import offer_bundled
-from .loaders import MiniLoader, SampleImage, WeightsLoader
+from .loaders import CameraLoRA, MiniLoader, SampleImage, WeightsLoader
+from .maps import MapPlan
 from .plans import BEVToSeg, StreetPlan
 from .prompts import HeadingPrompt, StructurePrompt
 from .samplers import MultiViewSampler, PAMSampler, PanoBranch
@@ -18,8 +19,10 @@ class StreetDiffExtension(ComfyExtension):
         return [
             MiniLoader,
             WeightsLoader,
+            CameraLoRA,
             SampleImage,
             StreetPlan,
+            MapPlan,
             BEVToSeg,
             HeadingPrompt,
             StructurePrompt,

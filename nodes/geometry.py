@@ -8,9 +8,10 @@ from torch import Tensor
 from ..streetdiff_core.errors import InputError
 from ..streetdiff_core.geometry.cameras import MAX_VIEW_SIZE
 from ..streetdiff_core.geometry.projection import extract
-from ..streetdiff_core.geometry.rigs import RIG_PRESETS, Rig, ring
+from ..streetdiff_core.geometry.rigs import MAX_CAMERAS, RIG_PRESETS, Rig, ring
 from ..streetdiff_core.geometry.sphere import MAX_PANORAMA_WIDTH, Sphere
 from ..streetdiff_core.geometry.stitching import by_camera, covered_band, natural_width, stitch
+from ..streetdiff_core.maps.sources import read_rig
 from .host.files import input_file, input_names
 from .sockets import CATEGORY, RigType, from_image, to_image, to_image_list
 
@@ -24,12 +25,12 @@ class CameraRig(io.ComfyNode):
             node_id="StreetDiffCameraRig",
             display_name="Camera Rig",
             category=CATEGORY,
-            description="A set of pinhole cameras: the ring of eight, a cube, or your own from a JSON file.",
+            description="A set of pinhole cameras: the ring of eight, a cube, a car's six, or your own from a file.",
             inputs=[
                 io.Combo.Input(
                     "rig",
                     options=[*RIG_PRESETS, *input_names(".json")],
-                    tooltip="A preset, or a rig's JSON file in ComfyUI's input folder.",
+                    tooltip="A preset, or a rig or drive file in ComfyUI's input folder.",
                 ),
                 io.Int.Input(
                     "size",
@@ -37,6 +38,31 @@ class CameraRig(io.ComfyNode):
                     min=0,
                     max=MAX_VIEW_SIZE,
                     tooltip="Each view's longer side in pixels. 0 is the file's own sizes, or 512 for a preset.",
+                ),
+                io.Int.Input(
+                    "stops",
+                    default=1,
+                    min=1,
+                    max=MAX_CAMERAS,
+                    optional=True,
+                    tooltip="Repeats the cameras along a path.",
+                ),
+                io.Float.Input(
+                    "stop_spacing",
+                    default=5,
+                    min=-100,
+                    max=100,
+                    optional=True,
+                    tooltip="Metres forward from one stop to the next.",
+                ),
+                io.Float.Input(
+                    "stop_turn",
+                    default=0,
+                    min=-180,
+                    max=180,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Degrees to the right at each stop.",
                 ),
             ],
             outputs=[RigType.Output("rig")],
@@ -47,13 +73,15 @@ class CameraRig(io.ComfyNode):
         return True  # `execute` names a missing file better than the stock check does
 
     @classmethod
-    def fingerprint_inputs(cls, rig: str, size: int) -> Any:
+    def fingerprint_inputs(cls, rig: str, **_others: Any) -> Any:
         return None if rig in RIG_PRESETS else input_file("rig", rig).stat().st_mtime_ns
 
     @classmethod
-    def execute(cls, rig: str, size: int) -> io.NodeOutput:
-        chosen = RIG_PRESETS[rig]() if rig in RIG_PRESETS else Rig.from_json(input_file("rig", rig).read_bytes(), rig)
-        return io.NodeOutput(chosen.sized(size))
+    def execute(
+        cls, rig: str, size: int, stops: int = 1, stop_spacing: float = 5, stop_turn: float = 0
+    ) -> io.NodeOutput:
+        chosen = read_rig(rig if rig in RIG_PRESETS else str(input_file("rig", rig)))
+        return io.NodeOutput(chosen.sized(size).along_path(stops, stop_spacing, stop_turn))
 
 
 class ExtractViews(io.ComfyNode):

@@ -1,13 +1,15 @@
 """Nodes that load models and bundled pictures."""
 
 from pathlib import Path
+from typing import Any
 
 from comfy_api.v0_0_2 import io, ui
 
 from ..streetdiff_core.errors import InputError, require_choice
 from ..streetdiff_core.pictures import read_picture
+from .host.adapters import with_adapter
 from .host.mini import load_mini_objects
-from .host.weights import Weights, weights_file, weights_names
+from .host.weights import Weights, load_lora, weights_file, weights_names
 from .sockets import CATEGORY, WeightsType, to_image
 
 SAMPLES = {path.stem: path for path in sorted((Path(__file__).parents[1] / "workflows" / "samples").glob("*.png"))}
@@ -63,6 +65,30 @@ class WeightsLoader(io.ComfyNode):
         return io.NodeOutput(Weights.load(weights_name))
 
 
+class CameraLoRA(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="StreetDiffCameraLoRA",
+            display_name="Camera LoRA",
+            category=CATEGORY,
+            description="A LoRA and a token that the Multi-View Sampler uses for one camera only. Chain one for each.",
+            inputs=[
+                io.Model.Input("model", tooltip="The model, or another Camera LoRA."),
+                io.Clip.Input("clip", tooltip="The text encoder of the positive prompt."),
+                io.String.Input("camera", default="CAM_FRONT", tooltip="The camera's name in the rig."),
+                io.Combo.Input("lora_name", options=weights_names("loras"), tooltip="From models/loras."),
+                io.Float.Input("strength", default=1, min=-10, max=10, step=0.05, tooltip="As in Load LoRA."),
+                io.String.Input("token", default="cam0", tooltip="Added to this camera's prompt. It may be empty."),
+            ],
+            outputs=[io.Model.Output()],
+        )
+
+    @classmethod
+    def execute(cls, model: Any, clip: Any, camera: str, lora_name: str, strength: float, token: str) -> io.NodeOutput:
+        return io.NodeOutput(with_adapter(model, clip, camera, load_lora(lora_name, model), strength, token))
+
+
 class SampleImage(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
@@ -70,8 +96,8 @@ class SampleImage(io.ComfyNode):
             node_id="StreetDiffSampleImage",
             display_name="Sample Image",
             category=CATEGORY,
-            description="A bundled panoramic structure image. Replace this node with Load Image to use your own.",
-            inputs=[io.Combo.Input("sample", options=list(SAMPLES), tooltip="Which picture.")],
+            description="A bundled structure image or map. Replace this node with Load Image to use your own.",
+            inputs=[io.Combo.Input("sample", options=list(SAMPLES), default="segmentation", tooltip="Which picture.")],
             outputs=[io.Image.Output()],
         )
 

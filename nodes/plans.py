@@ -1,5 +1,6 @@
 """Nodes that make and render street plans."""
 
+from functools import cache
 from typing import Any
 
 from comfy_api.v0_0_2 import io, ui
@@ -12,6 +13,7 @@ from ..streetdiff_core.scene.plan import Plan, Viewpoint
 from ..streetdiff_core.scene.presets import LIMITS, PRESETS, Street
 from ..streetdiff_core.scene.render import Scene, instance_colours
 from ..streetdiff_core.scene.shading import Shader
+from ..streetdiff_core.scene.shaping import SHAPES, frames_of
 from .sockets import CATEGORY, PlanType, RigType, seed_input, to_image, to_image_list
 
 CONTROL_TIPS = {
@@ -82,20 +84,38 @@ class BEVToSeg(io.ComfyNode):
             category=CATEGORY,
             description="Renders a plan as a panorama, or through each camera of a rig.",
             inputs=[
-                PlanType.Input("plan", tooltip="From Street Plan."),
+                PlanType.Input("plan", tooltip="From Street Plan or Map to Plan."),
                 RigType.Input("rig", optional=True, tooltip="Render these cameras instead of a panorama."),
                 io.Int.Input("width", default=2048, **size, tooltip="The panorama's width. A rig has its own."),
                 io.Int.Input("height", default=512, **size, tooltip="Half the width for a sphere, a quarter for ±45°."),
+                io.Combo.Input(
+                    "shapes",
+                    options=list(SHAPES),
+                    optional=True,
+                    tooltip="Vehicles as models, as boxes, or carved from boxes by the refiner (with a rig).",
+                ),
             ],
-            outputs=[io.Image.Output(name, tooltip=tip, is_output_list=True) for name, tip in layers.items()],
+            outputs=[
+                *(io.Image.Output(name, tooltip=tip, is_output_list=True) for name, tip in layers.items()),
+                io.String.Output("cameras", tooltip="The rig as JSON; empty for a panorama."),
+            ],
         )
 
     @classmethod
-    def execute(cls, plan: Plan, width: int, height: int, rig: Rig | None = None) -> io.NodeOutput:
-        scene = Scene(plan)
-        shader, frames = Shader(scene, Look()), map(scene.view, rig.cameras if rig else [Sphere(width, height)])
+    def execute(
+        cls, plan: Plan, width: int, height: int, rig: Rig | None = None, shapes: str = SHAPES[0]
+    ) -> io.NodeOutput:
+        frames = frames_of(plan, rig.cameras if rig else [Sphere(width, height)], shapes)
+        shader = cache(lambda scene: Shader(scene, Look()))
         layers = (
-            (f.segmentation(), f.lines(), f.depth_hint(), instance_colours(f.instances()), shader.shade(f), f.metres())
+            (
+                f.segmentation(),
+                f.lines(),
+                f.depth_hint(),
+                instance_colours(f.instances()),
+                shader(f.scene).shade(f),
+                f.metres(),
+            )
             for f in frames
         )
-        return io.NodeOutput(*map(to_image_list, zip(*layers, strict=True)))
+        return io.NodeOutput(*map(to_image_list, zip(*layers, strict=True)), rig.to_json() if rig else "")

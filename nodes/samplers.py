@@ -7,8 +7,10 @@ import torch
 from comfy_api.v0_0_2 import io
 from torch import Tensor
 
+from ..streetdiff_core.errors import InputError
 from ..streetdiff_core.geometry.rigs import Rig, ring
 from ..streetdiff_core.prompts.structure import Structure
+from ..streetdiff_core.sampling.carrying import CarryingSampler
 from ..streetdiff_core.sampling.joint import JOINT_STEPS, Ensemble, JointSampler
 from ..streetdiff_core.sampling.panorama import (
     MAX_SAMPLED_WIDTH,
@@ -18,10 +20,23 @@ from ..streetdiff_core.sampling.panorama import (
     sample_panoramas,
 )
 from ..streetdiff_core.sampling.views import VIEW_STEPS, Street360, ViewSampler, ViewSettings
+from ..streetdiff_core.scene.plan import Plan
+from ..streetdiff_core.scene.render import Scene
+from .host.adapters import require_cameras
 from .host.backend import SAMPLERS, SCHEDULERS, ComfyBackend
 from .host.joint import JointComfy
 from .host.weights import Weights, require_weights
-from .sockets import CATEGORY, RigType, StructureType, WeightsType, from_image, seed_input, to_image, to_image_list
+from .sockets import (
+    CATEGORY,
+    PlanType,
+    RigType,
+    StructureType,
+    WeightsType,
+    from_image,
+    seed_input,
+    to_image,
+    to_image_list,
+)
 
 
 def _sampler_inputs(seed: io.Int.Input, steps: int, steps_tip: str) -> list[io.Input]:
@@ -106,6 +121,12 @@ class MultiViewSampler(io.ComfyNode):
                     optional=True,
                     tooltip="With trained weights, all views are sampled together, once, and attend to each other.",
                 ),
+                PlanType.Input(
+                    "plan",
+                    optional=True,
+                    tooltip="The structure's plan. Cameras keep their own positions, and its depth carries colours "
+                    "from one to the next.",
+                ),
                 io.Float.Input(
                     "noise_level",
                     default=0,
@@ -145,14 +166,22 @@ class MultiViewSampler(io.ComfyNode):
         panorama: Tensor | None = None,
         rig: Rig | None = None,
         weights: Weights | None = None,
+        plan: Plan | None = None,
         **options: Any,
     ) -> io.NodeOutput:
         settings = ViewSettings(**{field.name: options.pop(field.name) for field in fields(ViewSettings)})
         backend = ComfyBackend(**options)
         rig = rig or ring(settings.sample_size or backend.family.view_size)
         start = None if panorama is None else from_image(panorama)
-        if weights is None or not settings.coupled:
+        require_cameras(backend.model, rig)
+        if not settings.coupled or (weights is None and plan is None):
             streets = ViewSampler(backend, rig, structure, settings).sample(start, seed, batch_size)
+        elif plan is not None:
+            if weights is not None:
+                raise InputError(
+                    "weights need cameras with one centre, and plan keeps each at its own. Disconnect one."
+                )
+            streets = CarryingSampler(backend, rig, structure, settings).sample(Scene(plan), start, seed, batch_size)
         else:
             joint = JointComfy(backend, backend, require_weights(weights, "caa", backend.model))
             sampler = JointSampler(joint, rig, Ensemble(backend.family, rig, None, settings.sample_size), [structure])

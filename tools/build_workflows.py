@@ -2,109 +2,34 @@
 
 import json
 import tempfile
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from streetdiff_core.mini.architecture import BUNDLED_STAGES
-
 from .comfy_server import Server, running
 from .run import ROOT
+from .templates import DRAFT_FIRST, HOW_TO, IN_LOCKSTEP, TEMPLATES, Template
 from .workflow_file import Output, Workflow
 
-PROMPT = (
-    "street-level photograph of a European city street, old stone and brick facades, shop fronts, parked cars, "
-    "plane trees, clear afternoon light, natural colours, sharp focus, high detail"
-)
-NEGATIVE = "blurry, illustration, painting, cartoon, 3d render, fisheye, frame, text, watermark, oversaturated"
-HOW_TO = """
 
-1. Type your prompt. **Heading Prompt** adds text for one direction: 0 is the centre, 90 is to the right.
-"""
-IN_LOCKSTEP = "2. Press **Run**. **PAM Sampler** paints the panorama and the views together, each under its own LoRA."
-OWN_WEIGHTS = (
-    "Needs weights that you trained: see `docs/training.md` in the pack. Copy stage 3's `loras` and `model_patches` "
-    "folders into `models`, and choose the three files under **Trained weights**. With no weights, open "
-    "*SD1.5 - text to 360* instead."
-)
-DRAFT_FIRST = """\
-2. To try seeds, change the seed of **Pano Branch**, select **Panorama draft** and press its play button.
-3. Press **Run** to finish the one you like. The draft is not sampled again."""
-FROM_PLAN = "The **Street Plan** gives the layout and true 360° geometry; the prompt gives the look."
-OWN_IMAGE = "To use your own, replace **Sample Image** with **Load Image**. It must be panoramic: 4:1 or 2:1."
-
-
-def _download(repository: str, name: str, directory: str) -> dict[str, str]:
-    return {"name": name, "url": f"https://huggingface.co/{repository}/resolve/main/{name}", "directory": directory}
-
-
-def _sd15_control(kind: str) -> dict[str, str]:
-    name = f"control_v11p_sd15_{kind}_fp16.safetensors"
-    return _download("comfyanonymous/ControlNet-v1-1_fp16_safetensors", name, "controlnet")
-
-
-SD15 = _download("Comfy-Org/stable-diffusion-v1-5-archive", "v1-5-pruned-emaonly-fp16.safetensors", "checkpoints")
-SDXL = _download("stabilityai/stable-diffusion-xl-base-1.0", "sd_xl_base_1.0.safetensors", "checkpoints")
-UNION = _download("xinsir/controlnet-union-sdxl-1.0", "diffusion_pytorch_model_promax.safetensors", "controlnet")
-Lead = tuple[str, float, dict[str, str] | None]  # kind, strength and ControlNet; None is the mini's
-
-
-@dataclass(frozen=True)
-class Template:
-    about: str
-    checkpoint: dict[str, str] | None
-    leads: tuple[Lead, ...] = ()
-    sample: str = ""  # the structure image; without one, a plan
-    prompts: tuple[str, str, str] = (PROMPT, NEGATIVE, "a corner cafe with a red awning")
-    sampling: dict[str, Any] = field(default_factory=dict)
-    trained: str = ""  # the name of a set of trained weights, for the PAM Sampler
-
-
-MINI = Template(
-    "Runs with no download, on the bundled toy model. It knows times of day (day, sunset, night), weather "
-    "(clear, overcast, rain, snow, fog) and facade colours (red, beige, white, yellow, blue ...).",
-    None,
-    (("segmentation", 0.7, None), ("contour", 0.5, None)),
-    prompts=("a street on a clear day", "", "red buildings"),
-    sampling={"cfg": 2.0},
-)
-SD15_PLAN = Template(
-    FROM_PLAN, SD15, (("segmentation", 0.7, _sd15_control("seg")), ("contour", 0.5, _sd15_control("lineart")))
-)
-TEMPLATES = {
-    "Mini - install check": MINI,
-    "Mini - PAM Sampler": replace(MINI, trained=BUNDLED_STAGES.name),
-    "SDXL - text to 360": Template(FROM_PLAN, SDXL, (("segmentation", 0.7, UNION), ("contour", 0.5, UNION))),
-    "SD1.5 - text to 360": SD15_PLAN,
-    "SD1.5 - PAM Sampler with your weights": replace(SD15_PLAN, about=OWN_WEIGHTS, trained="my-streets"),
-    "SDXL - text only": Template(
-        "Needs only a checkpoint. Without a plan the model paints a flat picture whose lines may bow, so the views "
-        "are painted twice. An SD1.5 checkpoint works here too.",
-        SDXL,
-    ),
-    "SD1.5 - segmentation to 360": Template(
-        f"Follows a segmentation in ADE20K or Cityscapes colours. {OWN_IMAGE}",
-        SD15,
-        (("segmentation", 0.7, _sd15_control("seg")), ("contour from segmentation", 0.4, _sd15_control("lineart"))),
-        "segmentation",
-    ),
-    "SD1.5 - sketch to 360": Template(
-        f"Follows a sketch, dark on light or light on dark. {OWN_IMAGE}",
-        SD15,
-        (("sketch", 0.7, _sd15_control("scribble")),),
-        "sketch",
-    ),
-}
-
-
-def _structure(flow: Workflow, template: Template, controls: dict[str, Output]) -> Output | None:
-    if not template.leads:
-        return None
-    flow.column("Layout")
+def _layout(flow: Workflow, template: Template) -> dict[str, Output]:
+    """The Structure Prompt's input."""
+    flow.column("Layout", 420 if template.map == "painter" else 330)
     if template.sample:
-        source = {"image": flow.add("StreetDiffSampleImage", room=130, sample=template.sample)}
-    else:
-        source = {"plan": flow.add("StreetDiffStreetPlan", room=260, seed=3)}
+        return {"image": flow.add("StreetDiffSampleImage", room=130, sample=template.sample)}
+    if not template.map:
+        return {"plan": flow.add("StreetDiffStreetPlan", room=260, seed=3)}
+    image = None
+    if template.map != "file":
+        sample = "bev raster" if template.map == "raster" else "map - one road"
+        image = flow.add("StreetDiffSampleImage", room=200, sample=sample)
+        image = flow.add("Painter", room=560, image=image) if template.map == "painter" else image
+        flow.column("Plan")
+    return {"plan": flow.add("StreetDiffMapPlan", room=440, image=image)}
+
+
+def _structure(
+    flow: Workflow, template: Template, controls: dict[str, Output], source: dict[str, Output]
+) -> Output | None:
     flow.column("Structure")
     structure = None
     for kind, strength, file in template.leads:
@@ -119,12 +44,46 @@ def _structure(flow: Workflow, template: Template, controls: dict[str, Output]) 
     return structure
 
 
-def _draft_then_views(flow: Workflow, template: Template, shared: dict[str, Any]) -> Output:
+def _draft(flow: Workflow, shared: dict[str, Any]) -> Output:
     flow.column("Panorama", 400)
     panorama = flow.add("StreetDiffPanoBranch", **shared)
     flow.add("PreviewImage", "Panorama draft", 170, images=panorama)
     flow.column("Views")
-    return flow.add("StreetDiffMultiViewSampler", panorama=panorama, rounds=0 if template.leads else 2, **shared)
+    return panorama
+
+
+def _draft_then_views(flow: Workflow, template: Template, shared: dict[str, Any]) -> Output:
+    rounds = 0 if template.leads else 2
+    return flow.add("StreetDiffMultiViewSampler", panorama=_draft(flow, shared), rounds=rounds, **shared)
+
+
+def _cameras(flow: Workflow, plan: Output, shared: dict[str, Any]) -> None:
+    panorama = _draft(flow, shared)
+    rig = flow.add("StreetDiffCameraRig", rig="car", size=704)
+    views = flow.add("StreetDiffMultiViewSampler", panorama=panorama, rig=rig, plan=plan, **shared)
+    labels = flow.add("StreetDiffBEVToSeg", plan=plan, rig=rig)
+    flow.column("Results", 640)
+    flow.add("SaveImage", "Save cameras", 300, images=views, filename_prefix="StreetDiff/camera")
+    flow.add("SaveImage", "Save labels", 300, images=labels, filename_prefix="StreetDiff/labels")
+    flow.add("PreviewAny", "Cameras as JSON", 100, source=labels[6])
+
+
+def _in_weather(flow: Workflow, weather: str, clip: Output, shared: dict[str, Any]) -> None:
+    flow.column(weather, 420)
+    text = flow.add("CLIPTextEncode", "Weather", 50, clip=clip, text=weather)
+    own: dict[str, Any] = shared | {
+        "positive": flow.add("ConditioningConcat", conditioning_to=shared["positive"], conditioning_from=text)
+    }
+    views = flow.add("StreetDiffMultiViewSampler", panorama=flow.add("StreetDiffPanoBranch", **own), **own)
+    stitched = flow.add("StreetDiffStitch", views=views, rig=views[1])
+    flow.add("SaveImage", "Save panorama", 150, images=stitched, filename_prefix="StreetDiff/weather")
+
+
+def _results(flow: Workflow, views: Output) -> None:
+    stitched = flow.add("StreetDiffStitch", views=views, rig=views[1])
+    flow.column("Results", 640)
+    flow.add("SaveImage", "Save panorama", 210, images=stitched, filename_prefix="StreetDiff/panorama")
+    flow.add("SaveImage", "Save views", 350, images=views, filename_prefix="StreetDiff/view")
 
 
 def _in_lockstep(flow: Workflow, template: Template, shared: dict[str, Any]) -> Output:
@@ -144,7 +103,7 @@ def build(server: Server, name: str, template: Template) -> dict[str, Any]:
     flow.column("Models", 380)
     files = {file["name"]: file for file in (template.checkpoint, *(lead[2] for lead in template.leads)) if file}
     downloads = "".join(f"\n- [{f['name']}]({f['url']}) in `models/{f['directory']}`" for f in files.values())
-    steps = HOW_TO + (IN_LOCKSTEP if template.trained else DRAFT_FIRST)
+    steps = HOW_TO + (IN_LOCKSTEP if template.trained else "2. Press **Run**." if template.weathers else DRAFT_FIRST)
     flow.note(f"## {name}\n\n{template.about}{steps}" + f"\n\n**Downloads**{downloads}" * bool(files), 440)
     if checkpoint := template.checkpoint:
         model = flow.add("CheckpointLoaderSimple", download=files.pop(checkpoint["name"]), ckpt_name=checkpoint["name"])
@@ -161,13 +120,16 @@ def build(server: Server, name: str, template: Template) -> dict[str, Any]:
     )
     negative = flow.add("CLIPTextEncode", "Negative", 80, clip=model[1], text=template.prompts[1])
     shared = {"model": model, "positive": positive, "negative": negative, "vae": model[2], **template.sampling}
-    shared["structure"] = _structure(flow, template, controls)
+    source = _layout(flow, template) if template.leads else {}
+    shared["structure"] = _structure(flow, template, controls, source) if source else None
 
-    views = (_in_lockstep if template.trained else _draft_then_views)(flow, template, shared)
-    stitched = flow.add("StreetDiffStitch", views=views, rig=views[1])
-    flow.column("Results", 640)
-    flow.add("SaveImage", "Save panorama", 210, images=stitched, filename_prefix="StreetDiff/panorama")
-    flow.add("SaveImage", "Save views", 350, images=views, filename_prefix="StreetDiff/view")
+    if template.weathers:
+        for weather in template.weathers:
+            _in_weather(flow, weather, model[1], shared)
+    elif template.map == "raster":
+        _cameras(flow, source["plan"], shared)
+    else:
+        _results(flow, (_in_lockstep if template.trained else _draft_then_views)(flow, template, shared))
     return flow.document()
 
 

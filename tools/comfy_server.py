@@ -52,7 +52,7 @@ class Server:
         defaults = {}
         for name, (kind, options) in self.inputs(node).items():
             choices = kind if isinstance(kind, list) else options.get("options")
-            if choices is not None or kind in ("INT", "FLOAT", "STRING", "BOOLEAN"):
+            if choices is not None or kind in ("INT", "FLOAT", "STRING", "BOOLEAN", "COLOR"):
                 defaults[name] = options.get("default", choices[0] if choices else "")
         return defaults
 

@@ -1,13 +1,17 @@
 """Draw the workflows' sample inputs from a preset plan: `python -m tools.draw_samples`."""
 
 import torch
+from PIL import Image, ImageDraw
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from streetdiff_core.geometry.filters import look_up, resize
+from streetdiff_core.geometry.filters import cell_centres, look_up, resize
 from streetdiff_core.geometry.sphere import Sphere
+from streetdiff_core.maps.bev import GRID
+from streetdiff_core.maps.painted import KEY, base_map
 from streetdiff_core.pictures import to_image
-from streetdiff_core.sampling.canvas import cell_centres
+from streetdiff_core.scene.mesh import footprint
+from streetdiff_core.scene.plan import VEHICLE_KINDS, Plan
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene
 
@@ -24,6 +28,16 @@ def freehand(lines: Tensor, width: int, height: int) -> Tensor:
     return 1 - (3 * strokes - 1).clamp(0, 1)[0]
 
 
+def bev_raster(plan: Plan) -> Image.Image:
+    """Roads and vehicles in the painted maps' colours."""
+    image = Image.new("RGB", (200, 200))
+    layers = [("road", [(area.outline,) for area in plan.areas if area.kind == "road"])]
+    layers += [(p.kind.replace("van", "car"), [(footprint(p, -0.2),)]) for p in plan.props if p.kind in VEHICLE_KINDS]
+    for kind, polygons in layers:
+        image.paste(KEY[kind], mask=Image.fromarray(GRID.draw(polygons)))
+    return image
+
+
 def main() -> None:
     folder = ROOT / "workflows" / "samples"
     junction = Scene(Street("T-junction", seed=4, traffic=0.6, trees=0.6).plan())
@@ -31,6 +45,10 @@ def main() -> None:
     bend = Scene(Street("bend", seed=2, traffic=0.3).plan())
     sketch = freehand(bend.view(Sphere(768, 192)).lines(), 2048, 512)
     to_image(sketch).convert("L").quantize(4).save(folder / "sketch.png", optimize=True)
+    bev_raster(Street("crossroads", seed=5).plan()).save(folder / "bev raster.png", optimize=True)
+    (base := base_map()).save(folder / "map - blank.png", optimize=True)
+    ImageDraw.Draw(base).line([(320, 640), (320, 260), (290, 120), (220, 0)], KEY["road"], 70, "curve")
+    base.save(folder / "map - one road.png", optimize=True)
 
 
 if __name__ == "__main__":

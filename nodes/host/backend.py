@@ -19,6 +19,7 @@ from ...streetdiff_core.sampling.noise import initial_noise
 from ...streetdiff_core.sampling.schedule import is_free, tail
 from ...streetdiff_core.sampling.wrapping import CircularConvolutions
 from . import conditioning
+from .adapters import Adapter, adapted, adapters_of, with_tokens
 from .conditioning import Conditioning
 from .control import require_family, with_controls
 from .noise import BATCH_BOUND_SAMPLERS, sampler_for
@@ -87,7 +88,8 @@ class ComfyBackend:
         return tail(stock.calculate_sigmas, self.steps, noise_level)
 
     def denoise(self, job: Job) -> Tensor:
-        if self.sampler_name in BATCH_BOUND_SAMPLERS and len(job.draws) > 1:
+        adapters = self._adapters(job)
+        if (adapters or self.sampler_name in BATCH_BOUND_SAMPLERS) and len(job.draws) > 1:
             return torch.cat([self.denoise(job.item(index)) for index in range(len(job.draws))])
         comfy.model_management.throw_exception_if_processing_interrupted()
         model, shape = self.model.clone(), job.latent_shape(self.family, self.channels)
@@ -98,7 +100,7 @@ class ComfyBackend:
                 lambda sigma, release, extra_options: is_free(release, sigma[0], extra_options["sigmas"])
             )
         noise = initial_noise(job.draws, shape)
-        with CircularConvolutions() if job.wraps else nullcontext():
+        with adapted(adapters), CircularConvolutions() if job.wraps else nullcontext():
             return comfy.sample.sample_custom(
                 model,
                 noise,
@@ -114,6 +116,9 @@ class ComfyBackend:
                 seed=job.draws[0].seed,
             )
 
+    def _adapters(self, job: Job) -> list[Adapter]:
+        return [adapter for adapter in adapters_of(self.model) if any(map(adapter.serves, job.lenses))]
+
     def conditioned(self, model: Any, job: Job) -> list[Conditioning]:
         """Positive and negative for a job. Patches `model` if there is text for a heading."""
         regions = Regions(conditioning.headings_of(self.positive), job.lenses)
@@ -124,7 +129,7 @@ class ComfyBackend:
                 conditioning.require_whole(name, entries, ("area",))
         for hint in job.hints:
             require_family(hint.structure.control, self.family)
-        positive, negative = self.positive, self.negative
+        positive, negative = with_tokens(self.positive, self._adapters(job)), self.negative
         if job.wraps or job.release is not None:
             positive, negative = map(conditioning.without_sizes, (positive, negative))
         if regions.texts:

@@ -14,10 +14,14 @@ HEADINGS = "streetdiff_headings"
 SIZE_KEYS = ("width", "height", "target_width", "target_height")
 
 
+def encoded(clip: Any, text: str) -> Text:
+    return Text(*clip.encode_from_tokens(clip.tokenize(text), return_pooled=True))
+
+
 def with_heading(conditioning: Conditioning, clip: Any, text: str, heading: float, spread: float) -> Conditioning:
     if not text.strip():
         return conditioning
-    local = HeadingText(Text(*clip.encode_from_tokens(clip.tokenize(text), return_pooled=True)), heading, spread)
+    local = HeadingText(encoded(clip, text), heading, spread)
     return node_helpers.conditioning_set_values(conditioning, {HEADINGS: (local,)}, append=True)
 
 

@@ -7,9 +7,9 @@ import folder_paths
 from ...streetdiff_core.errors import InputError
 
 
-def input_names(suffix: str) -> list[str]:
+def input_names(*suffixes: str) -> list[str]:
     folder = Path(folder_paths.get_input_directory())
-    return sorted(path.name for path in folder.glob("*") if path.suffix.lower() == suffix)
+    return sorted(path.name for path in folder.glob("*") if path.suffix.lower() in suffixes)
 
 
 def input_file(input_name: str, name: str) -> Path:

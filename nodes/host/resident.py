@@ -2,17 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
-from uuid import uuid4
 
-import comfy.lora
-import comfy.model_management
-import comfy.utils
 from comfy.patcher_extension import WrappersMP
-from torch import Tensor
 
 from ...streetdiff_core.errors import InputError
+from .adapters import adapters_of
+from .switching import Switch
 
 # What a patcher applies to the loaded module itself, so that no branch can have its own.
 SHARED = {
@@ -23,7 +19,6 @@ SHARED = {
     "callbacks": "callbacks",
 }
 PER_CALL = (WrappersMP.CALC_COND_BATCH, WrappersMP.APPLY_MODEL, WrappersMP.DIFFUSION_MODEL)
-UNWRAPPED_BYTES = 16 * 1024  # dynamic VRAM applies no weight wrapper to a module this small
 
 
 def _is_same(a: Any, b: Any) -> bool:
@@ -38,6 +33,8 @@ def _is_same(a: Any, b: Any) -> bool:
 def _require_compatible(first: Any, other: Any) -> None:
     if not first.is_clone(other):
         raise InputError("panorama_model and model come from different checkpoints. Feed both from one loader.")
+    if adapters_of(first) or adapters_of(other):
+        raise InputError("model has a Camera LoRA, but joint sampling paints all views in one call. Bypass that node.")
     for field, what in SHARED.items():
         if not _is_same(getattr(first, field), getattr(other, field)):
             raise InputError(
@@ -50,17 +47,6 @@ def _require_compatible(first: Any, other: Any) -> None:
             f"model has a patch on the whole run ({', '.join(whole_run) or 'multi-GPU'}), such as a step cache, "
             "which cannot serve joint sampling. Bypass that node."
         )
-
-
-@dataclass
-class _Switch:
-    """All that the shared module's layers keep of a run, until its next load."""
-
-    active: int = 0
-
-    def weight(self, key: str, by_branch: list[Any], weight: Tensor) -> Tensor:
-        patches = by_branch[self.active]
-        return comfy.lora.calculate_weight(patches, weight.clone(), key, weight.dtype) if patches else weight
 
 
 @dataclass
@@ -88,7 +74,7 @@ class Resident:
     def __init__(self, branches: Sequence[Any]) -> None:
         for branch in branches:
             _require_compatible(branches[-1], branch)
-        self.branches, self.switch, self.model = branches, _Switch(), branches[-1].clone()
+        self.branches, self.switch, self.model = branches, Switch(), branches[-1].clone()
         self.model.wrappers = {}
         self.model.model_options = {"transformer_options": {"patches": {"streetdiff_relay": [_Relay(branches)]}}}
         for number, branch in enumerate(branches[:-1]):
@@ -97,22 +83,10 @@ class Resident:
         for key in {key for branch in branches for key in branch.patches}:
             by_branch = [branch.patches.get(key) for branch in branches]
             if not all(_is_same(patches, by_branch[-1]) for patches in by_branch):
-                self._make_switchable(key, by_branch)
+                self.model.patches.pop(key, None)
+                self.switch.install(self.model, key, by_branch, "Put it before the point where the two models part.")
 
     def activate(self, number: int) -> Any:
         """Give the model this branch's weights, and return the branch."""
         self.switch.active = number
         return self.branches[number]
-
-    def _make_switchable(self, key: str, by_branch: list[Any]) -> None:
-        layer = comfy.utils.get_attr(self.model.model, key.rpartition(".")[0])
-        is_skipped = self.model.is_dynamic() and comfy.model_management.module_size(layer) <= UNWRAPPED_BYTES
-        if is_skipped or not hasattr(layer, "weight_function"):
-            raise InputError(
-                f"panorama_model and model patch {key} differently, and that weight cannot be switched between them. "
-                "Put that LoRA before the point where the two part."
-            )
-        self.model.patches.pop(key, None)
-        self.model.patches_uuid = uuid4()  # or a model that is already loaded would stay as it is
-        wrappers = self.model.weight_wrapper_patches
-        wrappers[key] = [partial(self.switch.weight, key, by_branch), *wrappers.get(key, ())]

@@ -7,11 +7,12 @@ from typing import Any
 import comfy.model_management as devices
 import comfy.model_patcher
 import comfy.ops
+import comfy.utils
 import folder_paths
 
-from ...streetdiff_core.attention.modules import Coupling
-from ...streetdiff_core.attention.weights import FOLDERS, HOW_TO_TRAIN, load_weights, require_base
-from ...streetdiff_core.errors import InputError
+from ...streetdiff_core.attention.modules import Architecture, Coupling
+from ...streetdiff_core.attention.weights import FOLDERS, HOW_TO_TRAIN, VERSION_KEY, load_weights, require_base
+from ...streetdiff_core.errors import InputError, require_choice
 from ...streetdiff_core.mini.architecture import BUNDLED_STAGES
 from .backend import family_of
 
@@ -25,8 +26,24 @@ def offer_bundled() -> None:
         folder_paths.add_model_folder_path(folder, str(BUNDLED_STAGES / folder))
 
 
-def weights_names() -> list[str]:
-    return [name for name in folder_paths.get_filename_list(FOLDERS["coupling"]) if name.endswith(".safetensors")]
+def weights_names(folder: str = FOLDERS["coupling"]) -> list[str]:
+    return [name for name in folder_paths.get_filename_list(folder) if name.endswith(".safetensors")]
+
+
+def load_lora(name: str, model: Any) -> dict[str, Any]:
+    """Any LoRA. One that this pack trained must be for this model."""
+    require_choice("lora_name", name, weights_names("loras"))
+    path = Path(folder_paths.get_full_path_or_raise("loras", name))
+    lora, metadata = comfy.utils.load_torch_file(str(path), return_metadata=True)
+    if VERSION_KEY in (metadata or {}):
+        _require_base(name, load_weights(path, metadata.get("kind"))[1], model)
+    return lora
+
+
+def _require_base(name: str, trained_for: Architecture, model: Any) -> None:
+    family, config = family_of(model), model.model.model_config.unet_config
+    widths = tuple(config["model_channels"] * multiple for multiple in config["channel_mult"])
+    require_base(f"The weights in {name}", trained_for, family.name, widths)
 
 
 def weights_file(name: str) -> Path:
@@ -58,9 +75,7 @@ def require_weights(weights: Weights | None, part: str, model: Any) -> Weights:
     """Weights with PAM or CAA, that fit the model."""
     if weights is None:
         raise InputError(f"weights: connect Load StreetDiff Weights. {HOW_TO_TRAIN}. {UNTRAINED_WAY}")
-    family, config = family_of(model), model.model.model_config.unet_config
-    widths = tuple(config["model_channels"] * multiple for multiple in config["channel_mult"])
-    require_base(f"The weights in {weights.name}", weights.patcher.model.architecture, family.name, widths)
+    _require_base(weights.name, weights.patcher.model.architecture, model)
     if part not in weights.patcher.model.architecture.parts:
         raise InputError(
             f"weights: {weights.name} has no {part.upper()}, which stage {STAGE_OF[part]} adds. "

@@ -9,8 +9,8 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
-from tools.build_workflows import SD15, SDXL, TEMPLATES, UNION
 from tools.run import HOST
+from tools.templates import SD15, SDXL, TEMPLATES, UNION
 
 SHARED = {"image_size": 32, "in_channels": 4, "model_channels": 320, "use_spatial_transformer": True, "legacy": False}
 SD15_UNET = SHARED | {

@@ -12,9 +12,9 @@ import torch
 from transformers import CLIPTextConfig, CLIPTokenizer
 
 from streetdiff_core.pictures import read_picture
-from tools.build_workflows import SD15, TEMPLATES
 from tools.comfy_server import running
 from tools.run import HOST, ROOT
+from tools.templates import SD15, TEMPLATES
 
 from ..small_models import cache_as
 from ..test_stages import changed, stored

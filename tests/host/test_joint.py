@@ -165,7 +165,7 @@ def test_what_cannot_be_kept_is_refused(g):
 
 
 def test_unequal_cameras_batches_and_a_start_panorama(g):
-    wide = Camera.looking(40, 0, 70, 48, "wide").widened(96, 48)
+    wide = Camera.looking(40, 0, 70, 48, "wide").reframed(96, 48)
     (g.server.folder / "input/unequal.json").write_text(Rig((Camera.looking(0, 5, 60, 50), wide)).to_json())
     rig = g.CameraRig(rig="unequal.json")
     batch, lone = g.run_lists(*(g.pam(rig=rig, sample_size=64, **own) for own in ({"batch_size": 2}, {"seed": 1})))

@@ -67,7 +67,7 @@ def test_finishing_a_draft_does_not_sample_it_again(g):
 
 def test_every_input_has_a_tooltip_and_seeds_stay_fixed(server):
     ours = [name for name in server.schemas if name.startswith("StreetDiff")]
-    assert len(ours) == 13
+    assert len(ours) == 15
     for node in ours:
         for name, (_, options) in server.inputs(node).items():
             assert options.get("tooltip"), (node, name)

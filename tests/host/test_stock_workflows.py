@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from streetdiff_core.pictures import read_picture
-from tools.build_workflows import TEMPLATES
 from tools.comfy_server import running
 from tools.run import ROOT
+from tools.templates import TEMPLATES
 
 from .browser import front_end, load
 
@@ -27,7 +27,8 @@ def models(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name, template in TEMPLATES.items() if template.checkpoint and not template.trained]
+    "name",
+    [name for name, template in TEMPLATES.items() if template.checkpoint and not (template.trained or template.map)],
 )
 def test_a_stock_workflow_runs_on_full_size_random_weights(models, tmp_path, name):
     (tmp_path / "models").symlink_to(models)

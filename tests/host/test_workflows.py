@@ -3,8 +3,9 @@ import json
 import pytest
 from PIL import Image
 
-from tools.build_workflows import TEMPLATES, build
+from tools.build_workflows import build
 from tools.comfy_server import PACK_FOLDER
+from tools.templates import TEMPLATES
 
 from .browser import WORKFLOWS, front_end, load
 

@@ -1,0 +1,115 @@
+"""The node that reads maps."""
+
+from dataclasses import replace
+from typing import Any
+
+from comfy_api.v0_0_2 import io, ui
+from torch import Tensor
+
+from ..streetdiff_core import pictures
+from ..streetdiff_core.errors import InputError
+from ..streetdiff_core.maps.plan_file import plan_from_json, plan_to_json
+from ..streetdiff_core.maps.sources import MAP_LIMITS, MAPS, PICTURES, MapSettings, picture_plan, read_map
+from ..streetdiff_core.maps.survey import standing_at
+from ..streetdiff_core.scene.overhead import span_of, top_down
+from ..streetdiff_core.scene.plan import Plan
+from ..streetdiff_core.scene.presets import LIMITS
+from ..streetdiff_core.scene.render import Scene
+from .host.files import input_file, input_names
+from .sockets import CATEGORY, PlanType, from_image, seed_input, to_image
+
+NO_FILE = "none"
+TIPS = {
+    "building_height": "The average in metres, for buildings whose height the map does not give.",
+    "traffic": "How many parked cars and people to add, if the map has no vehicles.",
+    "trees": "How many trees to add, if none are painted.",
+    "map_width": "Metres across a painted map.",
+    "radius": "How many metres of an OpenStreetMap file to keep round the camera.",
+    "latitude": "Stand on the road nearest this place in an OpenStreetMap file. With both at 0, its centre.",
+    "longitude": "Degrees east; west is negative.",
+}
+OFFSETS = {
+    "camera_x": "Metres up the preview, from where the map puts the camera. Clicking the preview sets it.",
+    "camera_y": "Metres to the left in the preview.",
+    "camera_heading": "Degrees to the right of the road's direction.",
+}
+
+
+def _read(frozen_plan: str, file: str, image: Tensor | None, settings: MapSettings) -> tuple[Plan, str]:
+    if frozen_plan.strip():
+        return plan_from_json(frozen_plan, "frozen_plan"), "the frozen plan"
+    if file != NO_FILE:
+        return read_map(input_file("file", file)).plan(settings), file
+    if image is None:
+        raise InputError("file: there is no map. Press Upload map, choose a file, or connect a painted image.")
+    if len(image) > 1:
+        raise InputError(f"image: got a batch of {len(image)} maps. Connect one.")
+    return picture_plan(pictures.to_image(from_image(image)[0]), settings, "image"), "the image"
+
+
+class MapPlan(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        def control(name: str, tip: str) -> io.Input:
+            low, high = (LIMITS | MAP_LIMITS)[name]
+            step = 1e-6 if name.endswith("itude") else 0.05
+            return io.Float.Input(name, default=getattr(MapSettings, name), min=low, max=high, step=step, tooltip=tip)
+
+        files = [NO_FILE, *input_names(*MAPS, *PICTURES)]
+        return io.Schema(
+            node_id="StreetDiffMapPlan",
+            display_name="Map to Plan",
+            category=CATEGORY,
+            description="A street plan from a painted map, OpenStreetMap, a BEV raster or a saved plan.",
+            has_intermediate_output=True,
+            inputs=[
+                io.Image.Input("image", optional=True, tooltip="A map painted from above. A chosen file wins over it."),
+                io.Combo.Input(
+                    "file", options=files, tooltip="OSM XML, GeoJSON, a BEV raster, a drive file or a plan."
+                ),
+                seed_input("Picks heights, and whatever is added."),
+                io.Boolean.Input(
+                    "dress", default=True, tooltip="Fill what the map leaves open. Off leaves it unlabelled."
+                ),
+                *(control(name, tip) for name, tip in TIPS.items()),
+                io.Int.Input("frame", default=0, min=0, max=100_000, advanced=True, tooltip="Of a drive file."),
+                *(
+                    io.Float.Input(name, default=0, min=-1000, max=1000, step=0.1, tooltip=tip)
+                    for name, tip in OFFSETS.items()
+                ),
+                io.String.Input(
+                    "frozen_plan",
+                    default="",
+                    multiline=True,
+                    tooltip="A plan's JSON, which wins over any map. Freeze fills it.",
+                ),
+            ],
+            outputs=[PlanType.Output("plan"), io.Image.Output("top_down")],
+        )
+
+    @classmethod
+    def validate_inputs(cls, file: str) -> bool:
+        return True  # `execute` names a missing file better than the stock check does
+
+    @classmethod
+    def fingerprint_inputs(cls, file: str, **_others: Any) -> Any:
+        return input_file("file", file).stat().st_mtime_ns if file in input_names(*MAPS, *PICTURES) else None
+
+    @classmethod
+    def execute(cls, file: str, frozen_plan: str, image: Tensor | None = None, **settings: Any) -> io.NodeOutput:
+        x, y, heading = map(settings.pop, OFFSETS)
+        plan, source = _read(frozen_plan, file, image, MapSettings(**settings))
+        home = plan.viewpoint
+        plan = standing_at(plan, replace(home, x=home.x + x, y=home.y + y, heading=home.heading + heading))
+        text = plan_to_json(plan)
+        scene = Scene(plan_from_json(text, "plan"))  # rounded as it would be frozen, so that freezing changes nothing
+        preview = to_image(top_down(scene, span_of(scene))[None])
+        shown = {
+            "picture": ui.PreviewImage(preview, cls=cls).values[0],
+            "plan": text,
+            "span": span_of(scene),
+            "camera_x": plan.viewpoint.x - home.x,
+            "camera_y": plan.viewpoint.y - home.y,
+            "report": f"From {source}: {len(plan.buildings)} buildings, {len(plan.props)} objects.",
+        }
+        return io.NodeOutput(scene.plan, preview, ui={"streetdiff_map": [shown]})

@@ -1,0 +1,117 @@
+"""What each workflow template says and loads."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from streetdiff_core.mini.architecture import BUNDLED_STAGES
+
+PROMPT = (
+    "street-level photograph of a European city street, old stone and brick facades, shop fronts, parked cars, "
+    "plane trees, clear afternoon light, natural colours, sharp focus, high detail"
+)
+NEGATIVE = "blurry, illustration, painting, cartoon, 3d render, fisheye, frame, text, watermark, oversaturated"
+HOW_TO = """
+
+1. Type your prompt. **Heading Prompt** adds text for one direction: 0 is the centre, 90 is to the right.
+"""
+IN_LOCKSTEP = "2. Press **Run**. **PAM Sampler** paints the panorama and the views together, each under its own LoRA."
+OWN_WEIGHTS = (
+    "Needs weights that you trained: see `docs/training.md` in the pack. Copy stage 3's `loras` and `model_patches` "
+    "folders into `models`, and choose the three files under **Trained weights**. With no weights, open "
+    "*SD1.5 - text to 360* instead."
+)
+DRAFT_FIRST = """\
+2. To try seeds, change the seed of **Pano Branch**, select **Panorama draft** and press its play button.
+3. Press **Run** to finish the one you like. The draft is not sampled again."""
+FROM_PLAN = "The **Street Plan** gives the layout and true 360° geometry; the prompt gives the look."
+OWN_IMAGE = "To use your own, replace **Sample Image** with **Load Image**. It must be panoramic: 4:1 or 2:1."
+
+
+def _download(repository: str, name: str, directory: str) -> dict[str, str]:
+    return {"name": name, "url": f"https://huggingface.co/{repository}/resolve/main/{name}", "directory": directory}
+
+
+def _sd15_control(kind: str) -> dict[str, str]:
+    name = f"control_v11p_sd15_{kind}_fp16.safetensors"
+    return _download("comfyanonymous/ControlNet-v1-1_fp16_safetensors", name, "controlnet")
+
+
+SD15 = _download("Comfy-Org/stable-diffusion-v1-5-archive", "v1-5-pruned-emaonly-fp16.safetensors", "checkpoints")
+SDXL = _download("stabilityai/stable-diffusion-xl-base-1.0", "sd_xl_base_1.0.safetensors", "checkpoints")
+UNION = _download("xinsir/controlnet-union-sdxl-1.0", "diffusion_pytorch_model_promax.safetensors", "controlnet")
+Lead = tuple[str, float, dict[str, str] | None]  # kind, strength and ControlNet; None is the mini's
+
+
+@dataclass(frozen=True)
+class Template:
+    about: str
+    checkpoint: dict[str, str] | None
+    leads: tuple[Lead, ...] = ()
+    sample: str = ""  # the structure image; without one, a plan
+    prompts: tuple[str, str, str] = (PROMPT, NEGATIVE, "a corner cafe with a red awning")
+    sampling: dict[str, Any] = field(default_factory=dict)
+    trained: str = ""  # the name of a set of trained weights, for the PAM Sampler
+    map: str = ""  # what Map to Plan reads: `painter`, `file` or `raster`; without it, a preset plan
+    weathers: tuple[str, ...] = ()  # one street is painted for each
+
+
+MINI = Template(
+    "Runs with no download, on the bundled toy model. It knows times of day (day, sunset, night), weather "
+    "(clear, overcast, rain, snow, fog) and facade colours (red, beige, white, yellow, blue ...).",
+    None,
+    (("segmentation", 0.7, None), ("contour", 0.5, None)),
+    prompts=("a street on a clear day", "", "red buildings"),
+    sampling={"cfg": 2.0},
+)
+SD15_PLAN = Template(
+    FROM_PLAN, SD15, (("segmentation", 0.7, _sd15_control("seg")), ("contour", 0.5, _sd15_control("lineart")))
+)
+TEMPLATES = {
+    "Mini - install check": MINI,
+    "Mini - PAM Sampler": replace(MINI, trained=BUNDLED_STAGES.name),
+    "SDXL - text to 360": Template(FROM_PLAN, SDXL, (("segmentation", 0.7, UNION), ("contour", 0.5, UNION))),
+    "SD1.5 - text to 360": SD15_PLAN,
+    "SD1.5 - PAM Sampler with your weights": replace(SD15_PLAN, about=OWN_WEIGHTS, trained="my-streets"),
+    "SD1.5 - paint a map to 360": replace(
+        SD15_PLAN,
+        map="painter",
+        about="Run once, then paint on the **Painter** from above, in the swatches' colours or near them. Grey strokes "
+        "are roads, and black is filled for you. The map is 100 m across.",
+    ),
+    "SD1.5 - OpenStreetMap to 360": replace(
+        SD15_PLAN,
+        map="file",
+        about="Export a few blocks from openstreetmap.org, and press **Upload map**. Click the preview, or type a "
+        "latitude and longitude, to choose where you stand. Credit OpenStreetMap when you publish.",
+    ),
+    "SD1.5 - BEV to six cameras": replace(
+        SD15_PLAN,
+        map="raster",
+        about="Paints a car's six cameras from a 200x200 bird's-eye raster, with their labels. For a 16-bit raster of "
+        "your own, press **Upload map**. Raise `stops` to drive on.",
+    ),
+    "SD1.5 - one map in several weathers": replace(
+        SD15_PLAN,
+        map="painter",
+        weathers=("clear sunny day", "rainy night, wet road", "snowy winter day"),
+        prompts=(PROMPT.replace(" clear afternoon light,", ""), NEGATIVE, ""),
+        about="One map, one seed and three weathers. Paint roads in grey on the **Painter**, or upload a map.",
+    ),
+    "SDXL - text only": Template(
+        "Needs only a checkpoint. Without a plan the model paints a flat picture whose lines may bow, so the views "
+        "are painted twice. An SD1.5 checkpoint works here too.",
+        SDXL,
+    ),
+    "SD1.5 - segmentation to 360": Template(
+        f"Follows a segmentation in ADE20K or Cityscapes colours. {OWN_IMAGE}",
+        SD15,
+        (("segmentation", 0.7, _sd15_control("seg")), ("contour from segmentation", 0.4, _sd15_control("lineart"))),
+        "segmentation",
+    ),
+    "SD1.5 - sketch to 360": Template(
+        f"Follows a sketch, dark on light or light on dark. {OWN_IMAGE}",
+        SD15,
+        (("sketch", 0.7, _sd15_control("scribble")),),
+        "sketch",
+    ),
+}
