@@ -25,10 +25,16 @@ UNCOUPLED, FULL, CEILING = "Uncoupled", "PAM Sampler", "Ceiling"
 
 
 class TurnedCorrespondence(Correspondence):
-    """Every cell looks for its partners behind it."""
+    """The cells of every `step`th view look for their partners behind them."""
+
+    def __init__(self, ensemble: Ensemble, step: int) -> None:
+        super().__init__(ensemble.cameras, ensemble.sphere)
+        self.step = step
 
     def rays(self, grid: Grid) -> Tensor:
-        return super().rays(grid) * torch.tensor([-1, -1, 1])
+        rays = super().rays(grid)
+        rays[:: self.step, ..., :2] *= -1
+        return rays
 
 
 @torch.inference_mode()
@@ -40,8 +46,8 @@ def main() -> None:
     args = parser.parse_args()
     mini = load_model(None)
     branches, rig, band = Branches(mini, args.weights), ring(mini.family.view_size), panorama_grid(mini.family)
-    both, turned, lone = (Ensemble(mini.family, rig, sphere) for sphere in (band, band, None))
-    turned.correspondence = TurnedCorrespondence(turned.cameras, turned.sphere)
+    both, turned, halved, lone = (Ensemble(mini.family, rig, sphere) for sphere in (band, band, band, None))
+    turned.correspondence, halved.correspondence = TurnedCorrespondence(both, 1), TurnedCorrespondence(both, 2)
 
     scores: dict[str, list[tuple[float, float, float]]] = {}
     sheet = []
@@ -51,6 +57,7 @@ def main() -> None:
             UNCOUPLED: street.uncoupled_views(),
             "Shared noise alone": street.jointly(branches, lone, strength=0).views,
             "Correspondence turned by 180°": street.jointly(branches, turned).views,
+            "The same in every other view": street.jointly(branches, halved).views,
             "Multi-View Sampler with weights": street.jointly(branches, lone).views,
             FULL: street.jointly(branches, both).views,
             CEILING: street.true_views(),
