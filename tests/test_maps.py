@@ -89,6 +89,14 @@ def test_maps_as_people_save_them_give_the_same_things(image):
     assert kinds(picture_plan(image, BARE, "map")) == kinds(picture_plan(painting(), BARE, "map"))
 
 
+def test_thin_white_is_a_marking_and_wide_white_is_a_road():
+    pen = ImageDraw.Draw(image := painting())
+    pen.line([310, 400, 310, 440], "white", 3)
+    pen.line([320, 320, 600, 290], "white", 20)
+    survey = Survey(plan := picture_plan(image, BARE, "map"))
+    assert kinds(plan)["marking"] == kinds(plan)["road"] == 1 and survey.grid.read(survey.road, (3.3, -30))
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_road_strokes_alone_give_a_dressed_street_that_keeps_its_roads_clear(seed):
     rng, pen = np.random.default_rng(seed), ImageDraw.Draw(image := base_map())

@@ -21,7 +21,7 @@ def _layout(flow: Workflow, template: Template) -> dict[str, Output]:
     image = None
     if template.map != "file":
         sample = "bev raster" if template.map == "raster" else "map - one road"
-        image = flow.add("StreetDiffSampleImage", room=200, sample=sample)
+        image = flow.add("StreetDiffSampleImage", room=230, sample=sample)
         image = flow.add("Painter", room=560, image=image) if template.map == "painter" else image
         flow.column("Plan")
     return {"plan": flow.add("StreetDiffMapPlan", room=440, image=image)}

@@ -24,6 +24,7 @@ DRAFT_FIRST = """\
 2. To try seeds, change the seed of **Pano Branch**, select **Panorama draft** and press its play button.
 3. Press **Run** to finish the one you like. The draft is not sampled again."""
 FROM_PLAN = "The **Street Plan** gives the layout and true 360° geometry; the prompt gives the look."
+USE_PAINTER = "The **Painter** needs *Nodes 2.0*, from ComfyUI's main menu, and shows the base map after one run."
 OWN_IMAGE = "To use your own, replace **Sample Image** with **Load Image**. It must be panoramic: 4:1 or 2:1."
 
 
@@ -75,8 +76,8 @@ TEMPLATES = {
     "SD1.5 - paint a map to 360": replace(
         SD15_PLAN,
         map="painter",
-        about="Run once, then paint on the **Painter** from above, in the swatches' colours or near them. Grey strokes "
-        "are roads, and black is filled for you. The map is 100 m across.",
+        about=f"{USE_PAINTER} Paint from above, in the swatches' colours or near them. Grey strokes are roads, and "
+        "black is filled for you. The map is 100 m across.",
     ),
     "SD1.5 - OpenStreetMap to 360": replace(
         SD15_PLAN,
@@ -95,7 +96,7 @@ TEMPLATES = {
         map="painter",
         weathers=("clear sunny day", "rainy night, wet road", "snowy winter day"),
         prompts=(PROMPT.replace(" clear afternoon light,", ""), NEGATIVE, ""),
-        about="One map, one seed and three weathers. Paint roads in grey on the **Painter**, or upload a map.",
+        about=f"One map, one seed and three weathers. Upload a map, or paint roads in grey. {USE_PAINTER}",
     ),
     "SDXL - text only": Template(
         "Needs only a checkpoint. Without a plan the model paints a flat picture whose lines may bow, so the views "

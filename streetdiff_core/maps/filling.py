@@ -58,7 +58,7 @@ class _Filler:
         survey, eye = self.survey, self.survey.plan.viewpoint
         is_parked = offset < 0
         for way in self.edges(offset - survey.to_road, 0.5, spacing + 8 if is_parked else 6):
-            margin = 7 if is_parked else 3
+            margin = 3 if kind == "tree" else 7.5  # parked cars keep off corners, and lamps stand between trees
             for along in np.arange(margin, way.length - margin + 0.1, spacing):
                 spot = way.at(along, 0)
                 id, rng = slot(self.dressing.seed, kind, spot.round().tolist())
@@ -85,7 +85,7 @@ def filled(plan: Plan, dressing: Dressing, extras: Collection[str] = EXTRAS) -> 
     filler.survey.built |= filler.survey.grid.draw((building.outline,) for building in buildings)
     rows = {
         "trees": [("tree", 1.0, 9.0, dressing.trees, 0)],
-        "poles": [("pole", 0.5, 22.0, 0.6, 90)],
+        "poles": [("pole", 0.5, 18.0, 0.6, 90)],
         "traffic": [("car", -1.3, 6.4, dressing.traffic, 180), ("person", 2.2, 5.0, 0.3 * dressing.traffic, 0)],
     }
     props = {

@@ -25,6 +25,7 @@ KEY = {
 KINDS = ("", *KEY)  # black is nothing
 # Levels out of 255.
 DARK, PALE, LIGHT_GREEN, GREY, FLAT = 44, 215, 170, 64, 28
+WIDEST_MARKING = 1.5  # metres
 MOST_CELLS = 1024  # across; a larger picture is thinned
 BASE_SIDE, LEGEND_WIDTH, SWATCH = 640, 128, 40
 HOW = "Paint roads in grey on black, as on Sample Image's `map - blank`"
@@ -88,9 +89,15 @@ def _labels(image: Image.Image, name: str) -> np.ndarray:
     # A blend of two colours often looks like a third, so an edge joins the nearest sure pixel.
     labels = labels[tuple(ndimage.distance_transform_edt(~(is_flat | is_exact), return_indices=True)[1])]
     is_white = labels == KINDS.index("marking")
-    if is_white.mean() > 0.5:  # paper
-        return labels * ~is_white
-    return labels if (labels == KINDS.index("road")).any() else np.where(is_white, KINDS.index("road"), labels)
+    return labels * ~is_white if is_white.mean() > 0.5 else labels  # paper
+
+
+def _with_white_roads(labels: np.ndarray, grid: Grid) -> np.ndarray:
+    """The Painter's brush starts white, so a wide white stroke is meant as a road."""
+    is_white, reach = labels == KINDS.index("marking"), WIDEST_MARKING / 2
+    stroke = is_white | np.isin(labels, [KINDS.index(kind) for kind in KEY if kind in SIZES])  # also under things
+    is_wide = grid.distance_to(grid.distance_to(stroke) < -reach) < 2 * reach
+    return np.where(is_white & is_wide, KINDS.index("road"), labels)
 
 
 def require_key_colours(image: Image.Image, name: str) -> None:
@@ -114,6 +121,7 @@ def painted_plan(image: Image.Image, metres_across: float, seed: int, building_h
         )
     labels = _labels(image, name)
     grid = Grid(labels.shape, metres_across / image.width, (image.height / 2, image.width / 2))
+    labels = _with_white_roads(labels, grid)
     # The ground goes on under whatever stands or is drawn on it.
     on_top = np.isin(labels, [KINDS.index(kind) for kind in KEY if kind in SIZES or kind == "marking"])
     ground = (

@@ -17,7 +17,8 @@ SPAN, MOST_SPAN = 100.0, 600.0
 
 def span_of(scene: Scene) -> float:
     """Metres across a preview that shows most of a plan."""
-    reach = [abs(value) for area in scene.plan.areas for corner in area.outline for value in corner]
+    paved = (area for area in scene.plan.areas if area.kind != "grass")
+    reach = [abs(value) for area in paved for corner in area.outline for value in corner]
     return min(MOST_SPAN, max(SPAN, 1.5 * max(reach, default=0)))
 
 
