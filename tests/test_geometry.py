@@ -138,7 +138,7 @@ def test_real_calibration_loads_and_projects_as_its_matrices_say(data):
         ("[-1.0,", "[-2.0,", "a rotation beside a position"),
         ('"01"', '"00"', "'00' appears twice"),
         ('version": 1', 'version": 2', "newer StreetDiff"),
-        ("{", "[", "is not a rig"),
+        ("{", "[", "must be a rig in JSON"),
     ],
 )
 def test_a_faulty_rig_names_its_fault(old, new, message):

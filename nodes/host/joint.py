@@ -97,7 +97,7 @@ class JointComfy:
                 conditions[f"{number} {name}"] = node_helpers.conditioning_set_values(without_sizes(entries), size)
             begin = partial(Pass, self.weights.patcher.model, ensemble.correspondence, job.wraps, self.strength)
             attach(model, begin, records, job.wraps)
-        resident = Resident(branches)
+        resident = Resident(self.views.model, branches)
         resident.model.set_additional_models("streetdiff_weights", [self.weights.patcher])
         guider = _Lockstep(resident, ensemble, records)
         guider.inner_set_conds(conditions)

@@ -71,10 +71,11 @@ class _Relay:
 class Resident:
     """`model` is what ComfyUI loads. Nothing in it refers back here: the host takes a cycle for a leak."""
 
-    def __init__(self, branches: Sequence[Any]) -> None:
+    def __init__(self, origin: Any, branches: Sequence[Any]) -> None:
+        """`origin` is the input that the last branch was cloned from. The host needs a parent that outlives the run."""
         for branch in branches:
             _require_compatible(branches[-1], branch)
-        self.branches, self.switch, self.model = branches, Switch(), branches[-1].clone()
+        self.branches, self.switch, self.model = branches, Switch(), origin.clone()
         self.model.wrappers = {}
         self.model.model_options = {"transformer_options": {"patches": {"streetdiff_relay": [_Relay(branches)]}}}
         for number, branch in enumerate(branches[:-1]):

@@ -28,7 +28,11 @@ def models(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "name",
-    [name for name, template in TEMPLATES.items() if template.checkpoint and not (template.trained or template.map)],
+    [
+        name
+        for name, template in TEMPLATES.items()
+        if template.checkpoint and not template.trained and template.map in ("", "raster")
+    ],
 )
 def test_a_stock_workflow_runs_on_full_size_random_weights(models, tmp_path, name):
     (tmp_path / "models").symlink_to(models)
@@ -43,5 +47,6 @@ def test_a_stock_workflow_runs_on_full_size_random_weights(models, tmp_path, nam
     assert f"Requested to load {'SDXL' if 'SDXL' in name else 'BaseModel'}\n" in log
     assert not re.findall(r"(?:missing|leftover).*keys.*|(?:unet|clip) missing.*|invalid value.*", log, re.IGNORECASE)
     pictures = [read_picture(path) for path in sorted((tmp_path / "output/StreetDiff").glob("*.png"))]
-    assert [picture.shape[1:] for picture in pictures] == [(120, 512)] + 8 * [(128, 128)]
+    sizes = 12 * [(396, 704)] if TEMPLATES[name].map else [(120, 512)] + 8 * [(128, 128)]
+    assert [picture.shape[1:] for picture in pictures] == sizes
     assert all(picture.std() > 0.02 for picture in pictures)
