@@ -60,10 +60,11 @@ def drive_rig(frames: list[Any], index: int, name: str) -> Rig:
     """The cameras as they stood over that frame's raster."""
     with reading(name, DRIVE):
         frame = _frame(frames, index)
-        cameras = zip(frame["images"], frame["intrinsics"], frame["extrinsics"], strict=True)
+        poses = np.linalg.inv(np.array(frame["extrinsics"], dtype=float))
+        cameras = zip(frame["images"], frame["intrinsics"], poses, strict=True)
         return Rig(
             tuple(
-                Camera(PurePosixPath(photo).parent.name, *PHOTO_SIZE, as_matrix(k), as_matrix(np.linalg.inv(to_camera)))
-                for photo, k, to_camera in cameras
+                Camera(PurePosixPath(photo).parent.name, *PHOTO_SIZE, as_matrix(k), as_matrix(pose))
+                for photo, k, pose in cameras
             )
         )
