@@ -33,8 +33,8 @@ class UnseenStreet:
     def backend(self, steps: int = PANORAMA_STEPS) -> DiffusersBackend:
         return DiffusersBackend(self.mini, *self.texts, steps, self.mini.family.cfg)
 
-    def uncoupled_views(self, steps: int = PANORAMA_STEPS) -> list[Tensor]:
-        sampler = ViewSampler(self.backend(steps), self.rig, self.structures, ViewSettings(False, views_at_once=8))
+    def uncoupled_views(self) -> list[Tensor]:
+        sampler = ViewSampler(self.backend(), self.rig, self.structures, ViewSettings(False, views_at_once=8))
         return sampler.sample(None, self.seed)[0].views
 
     def jointly(self, branches: Branches, ensemble: Ensemble, strength: float = 1.0) -> Street360:

@@ -103,11 +103,12 @@ class MapPlan(io.ComfyNode):
         plan = standing_at(plan, replace(home, x=home.x + x, y=home.y + y, heading=home.heading + heading))
         text = plan_to_json(plan)
         scene = Scene(plan_from_json(text, "plan"))  # rounded as it would be frozen, so that freezing changes nothing
-        preview = to_image(top_down(scene, span_of(scene))[None])
+        span = span_of(scene)
+        preview = to_image(top_down(scene, span)[None])
         shown = {
             "picture": ui.PreviewImage(preview, cls=cls).values[0],
             "plan": text,
-            "span": span_of(scene),
+            "span": span,
             "camera_x": plan.viewpoint.x - home.x,
             "camera_y": plan.viewpoint.y - home.y,
             "report": f"From {source}: {len(plan.buildings)} buildings, {len(plan.props)} objects.",

@@ -14,6 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from benchmarks import ablations
 from streetdiff_core.attention.lockstep import Pass
+from streetdiff_core.attention.modules import PARTS
 from streetdiff_core.attention.weights import FOLDERS
 from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.prompts.structure import hints_for, plan_structures
@@ -28,7 +29,7 @@ from training import render_streets, train_streetdiff
 from training.branches import Branches
 from training.configs import PRESETS, parse_with_configs
 from training.scenes import Scenes
-from training.stages import EVERYTHING, STAGES
+from training.stages import STAGES
 
 from .scripts import disturb, run
 from .small_models import cache_as
@@ -87,7 +88,7 @@ def test_each_stage_trains_what_the_paper_says(rings, tmp_path):
 @torch.no_grad()
 def test_fresh_modules_and_loras_change_nothing(mini):
     branches, ensemble = (
-        Branches(mini, None, EVERYTHING),
+        Branches(mini, None, PARTS),
         Ensemble(mini.family, ring(), panorama_beside(mini.family, 32), 32),
     )
     structures, text = plan_structures(Scene(Street().plan()), mini.controlnet, None), mini.encode_text("night")

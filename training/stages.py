@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from streetdiff_core.attention.lockstep import Pass, Record
+from streetdiff_core.attention.modules import PARTS
 from streetdiff_core.geometry.filters import resize
 from streetdiff_core.geometry.stitching import stitch_band
 from streetdiff_core.prompts.headings import Text, equally_long
@@ -29,12 +30,11 @@ class Stage:
     follows: str = ""
 
 
-EVERYTHING = ("fusion", "pam", "caa")
 STAGES = {
     "1": Stage(("fusion",), both_branches=True),
     "2": Stage(("caa",), both_branches=False, follows="1"),
-    "3": Stage(EVERYTHING, both_branches=True, follows="2"),
-    "end-to-end": Stage(EVERYTHING, both_branches=True),
+    "3": Stage(PARTS, both_branches=True, follows="2"),
+    "end-to-end": Stage(PARTS, both_branches=True),
 }
 
 

@@ -88,9 +88,10 @@ class Pass:
         if self.coupling.clean is None:
             return clean
         features = self.coupling.clean(clean)
-        change = self.at(CLEAN, features) - features
-        if self.is_panorama:
+        attended = self.at(CLEAN, features)
+        if self.is_panorama:  # which only records
             return clean
+        change = attended - features
         return clean + self.coupling.clean.lower(change).to(clean) * (self.sigma / (1 + self.sigma**2).sqrt())
 
 

@@ -2,7 +2,9 @@
 
 import math
 
+import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor
 from torch.nn.functional import conv2d, grid_sample, interpolate, pad
 
@@ -65,6 +67,11 @@ def cell_centres(height: int, width: int) -> Tensor:
     """(height, width, 2) from -1 to 1."""
     across, down = ((2 * torch.arange(count) + 1) / count - 1 for count in (width, height))
     return torch.stack(torch.meshgrid(across, down, indexing="xy"), -1)
+
+
+def nearest_known(known: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each pixel of a mask (H, W), the row and column of the nearest one that is set."""
+    return tuple(ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True))
 
 
 def is_inside(positions: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 from scipy import ndimage
 
 from ..errors import InputError
+from ..geometry.filters import nearest_known
 from ..scene.plan import Plan
 from .blobs import SIZES
 from .grid import Grid
@@ -23,6 +24,8 @@ KEY = {
     "person": "#00e0e0",
 }
 KINDS = ("", *KEY)  # black is nothing
+PALETTE = np.array([ImageColor.getrgb(colour) for colour in ("black", *KEY.values())])
+THINGS = [KINDS.index(kind) for kind in KEY if kind in SIZES]
 # Levels out of 255.
 DARK, PALE, LIGHT_GREEN, GREY, FLAT = 44, 215, 170, 64, 28
 WIDEST_MARKING = 1.5  # metres
@@ -82,12 +85,11 @@ def _snapped(image: Image.Image) -> np.ndarray:
 def _labels(image: Image.Image, name: str) -> np.ndarray:
     labels, levels = _snapped(image), np.array(image)
     is_flat = ndimage.morphological_gradient(levels, (3, 3, 1), mode="nearest").max(2) <= FLAT
-    palette = np.array([ImageColor.getrgb(colour) for colour in ("black", *KEY.values())])
-    is_exact = (np.abs(levels - palette[labels]).max(2) < 4) & (labels != KINDS.index("road"))
+    is_exact = (np.abs(levels - PALETTE[labels]).max(2) < 4) & (labels != KINDS.index("road"))
     if len(np.unique(levels[is_flat] // 16, axis=0)) > 200 or is_flat.mean() < 0.4:
         raise InputError(f"{name} does not look like a map in flat colours. {HOW}.")
     # A blend of two colours often looks like a third, so an edge joins the nearest sure pixel.
-    labels = labels[tuple(ndimage.distance_transform_edt(~(is_flat | is_exact), return_indices=True)[1])]
+    labels = labels[nearest_known(is_flat | is_exact)]
     is_white = labels == KINDS.index("marking")
     return labels * ~is_white if is_white.mean() > 0.5 else labels  # paper
 
@@ -95,16 +97,15 @@ def _labels(image: Image.Image, name: str) -> np.ndarray:
 def _with_white_roads(labels: np.ndarray, grid: Grid) -> np.ndarray:
     """The Painter's brush starts white, so a wide white stroke is meant as a road."""
     is_white, reach = labels == KINDS.index("marking"), WIDEST_MARKING / 2
-    stroke = is_white | np.isin(labels, [KINDS.index(kind) for kind in KEY if kind in SIZES])  # also under things
+    stroke = is_white | np.isin(labels, THINGS)  # also under things
     is_wide = grid.distance_to(grid.distance_to(stroke) < -reach) < 2 * reach
     return np.where(is_white & is_wide, KINDS.index("road"), labels)
 
 
 def require_key_colours(image: Image.Image, name: str) -> None:
     """Programs colour their rasters in many ways, so there a colour that is merely near proves nothing."""
-    palette = np.array([ImageColor.getrgb(colour) for colour in ("black", *KEY.values())])
     levels = np.array(image).reshape(-1, 1, 3)
-    strange = levels[np.abs(levels - palette).max(2).min(1) > FLAT, 0]
+    strange = levels[np.abs(levels - PALETTE).max(2).min(1) > FLAT, 0]
     if len(strange) > 0.002 * len(levels):
         colours, counts = np.unique(strange, axis=0, return_counts=True)
         raise InputError(
@@ -123,10 +124,8 @@ def painted_plan(image: Image.Image, metres_across: float, seed: int, building_h
     grid = Grid(labels.shape, metres_across / image.width, (image.height / 2, image.width / 2))
     labels = _with_white_roads(labels, grid)
     # The ground goes on under whatever stands or is drawn on it.
-    on_top = np.isin(labels, [KINDS.index(kind) for kind in KEY if kind in SIZES or kind == "marking"])
-    ground = (
-        labels[tuple(ndimage.distance_transform_edt(on_top, return_indices=True)[1])] if not on_top.all() else labels
-    )
+    on_top = np.isin(labels, [*THINGS, KINDS.index("marking")])
+    ground = labels[nearest_known(~on_top)] if not on_top.all() else labels
     masks = {kind: (labels if kind in SIZES or kind == "marking" else ground) == KINDS.index(kind) for kind in KEY}
     plan = plan_of(masks, grid, seed, building_height)
     if not any(area.kind == "road" for area in plan.areas):

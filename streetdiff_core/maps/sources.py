@@ -76,9 +76,10 @@ def _recorded(plan: Plan, settings: MapSettings) -> Plan:
 def picture_plan(image: Image.Image, settings: MapSettings, name: str) -> Plan:
     if image.mode.startswith("I"):
         return _recorded(bit_field_plan(np.array(image).astype(int), settings.seed, name), settings)
+    image = opaque(image)
     if is_raster := image.size == GRID.shape:
-        require_key_colours(opaque(image), name)
-    plan = painted_plan(opaque(image), settings.map_width, settings.seed, settings.building_height, name)
+        require_key_colours(image, name)
+    plan = painted_plan(image, settings.map_width, settings.seed, settings.building_height, name)
     if not is_raster:  # whose camera is at its centre
         plan = _on_road(plan)
     kinds = {area.kind for area in plan.areas} | {prop.kind for prop in plan.props}

@@ -8,6 +8,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from ..errors import InputError
+from ..geometry.filters import nearest_known
 from ..scene.classes import ADE20K, rgb
 
 # Cityscapes colours (Cordts et al., 2016), each with the closest ADE20K class.
@@ -86,7 +87,7 @@ def read_segmentation(picture: Tensor) -> Reading:
     labels = np.where(is_unknown, ids.numpy()[entry], ids[used].numpy()[used_entry])[colour_of]
     unsure = ~(is_unknown | (used_gap <= 2 * CLOSE))[colour_of]
     if unsure.any():
-        labels = labels[tuple(ndimage.distance_transform_edt(unsure, return_distances=False, return_indices=True))]
+        labels = labels[nearest_known(~unsure)]
     names = ["unlabelled", *ADE20K]
     unknown = {f"{codes[i]:06x}": names[ids[entry[i]]] for i in np.flatnonzero(is_unknown)}
     return Reading(torch.from_numpy(labels), name, unknown)

@@ -8,7 +8,7 @@ from typing import Protocol
 from torch import Tensor
 
 from ..errors import InputError
-from ..geometry.cameras import Lens
+from ..geometry.cameras import Camera, Lens
 from ..mini.architecture import LATENT_SCALE, TEXT_WIDTH
 from ..prompts.structure import Hint
 from .noise import Draw
@@ -36,6 +36,9 @@ class Family:
         """A size of this shape with the area of a square of `side`, by default the model's own."""
         scale = (side or self.view_size) / math.sqrt(width * height)
         return self.fit(width * scale, height * scale)
+
+    def native_camera(self, camera: Camera, side: int = 0) -> Camera:
+        return camera.resized(*self.native(camera.width, camera.height, side))
 
 
 SD15 = Family("SD1.5", 512, 2048)

@@ -33,7 +33,7 @@ class Ensemble:
 
     def __init__(self, family: Family, rig: Rig, sphere: Sphere | None, sample_size: int = 0) -> None:
         require_range("rig: with trained weights, its number of cameras", len(rig), 1, MAX_JOINT_CAMERAS)
-        self.framed = [c.resized(*family.native(c.width, c.height, sample_size)).centred() for c in rig.cameras]
+        self.framed = [family.native_camera(camera, sample_size).centred() for camera in rig.cameras]
         width, height = max(c.width for c in self.framed), max(c.height for c in self.framed)
         self.cameras = [camera.reframed(width, height) for camera in self.framed]  # one batch needs one size
         self.sphere = sphere and sphere.resized(*family.fit(sphere.width, sphere.height))

@@ -86,7 +86,7 @@ class ViewPainter:
 
     def __init__(self, backend: Backend, rig: Rig, structures: Sequence[Structure], settings: ViewSettings) -> None:
         self.backend, self.rig, self.structures, self.settings = backend, rig, structures, settings
-        self.cameras = [c.resized(*backend.family.native(c.width, c.height, settings.sample_size)) for c in rig.cameras]
+        self.cameras = [backend.family.native_camera(camera, settings.sample_size) for camera in rig.cameras]
         self.noise_level = settings.noise_level or backend.family.noise_level
 
     def paint(

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import torch
-from scipy import ndimage
 from torch import Tensor
 
-from ..geometry.filters import is_inside, look_up
+from ..geometry.filters import is_inside, look_up, nearest_known
 from .mesh import heading_matrix
 from .render import FAR, Frame
 
@@ -41,9 +40,9 @@ class Painted:
 
 def fill_gaps(picture: Tensor, known: Tensor, frame: Frame) -> Tensor:
     """Unknown pixels take the colour of the nearest known one of their own class, or failing that of any."""
-    labels, filled = frame.labels(), picture.clone()
+    labels, filled = frame.labels(), picture
     for label in labels[~known].unique() if known.any() else ():
         own = known & (labels == label)
-        nearest = ndimage.distance_transform_edt(~(own if own.any() else known).numpy(), return_indices=True)[1]
-        filled = filled.where(known | (labels != label), picture[:, nearest[0], nearest[1]])
+        rows, columns = nearest_known((own if own.any() else known).numpy())
+        filled = filled.where(known | (labels != label), picture[:, rows, columns])
     return filled

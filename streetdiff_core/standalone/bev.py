@@ -17,7 +17,7 @@ from ..pictures import write_picture
 from ..sampling.noise import derive_seed
 from ..scene.looks import Look
 from ..scene.plan import Plan
-from ..scene.refiner import Refiner
+from ..scene.refiner import BUNDLED, Refiner
 from ..scene.shaping import frames_of
 from .labels import stem, write_coco, write_labels
 from .layouts import map_settings, plan_source, rig_source
@@ -38,7 +38,7 @@ class Shoot:
     def __init__(self, args: Namespace) -> None:
         self.args, self.settings, self.source = args, map_settings(args), plan_source(args.plan)
         self.rig = rig_source(args)
-        self.refiner = Refiner.load(args.refiner) if args.refiner else None
+        self.refiner = Refiner.load(args.refiner or BUNDLED) if args.refiner or args.shapes == "refiner" else None
 
     def write(self, folder: Path, plan: Plan, prompt: str, seed: int, paint: Painter | None) -> None:
         frames = frames_of(plan, self.rig.cameras, self.args.shapes, self.refiner)

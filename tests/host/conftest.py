@@ -4,6 +4,7 @@ import pytest
 
 from tools.comfy_server import running
 
+from .browser import front_end
 from .graph import Graph
 
 
@@ -18,3 +19,9 @@ def server(tmp_path_factory):
 @pytest.fixture
 def g(server):
     return Graph(server)
+
+
+@pytest.fixture(scope="module")
+def page(server):
+    with front_end(server) as page:
+        yield page

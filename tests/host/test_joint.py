@@ -7,6 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from streetdiff_core.attention.modules import PARTS
 from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.geometry.projection import extract
 from streetdiff_core.geometry.rigs import Rig, ring
@@ -18,7 +19,6 @@ from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene
 from tools.comfy_server import WorkflowError
 from training.branches import Branches
-from training.stages import EVERYTHING
 
 from ..scripts import disturb
 from .test_living_in_the_host import watch
@@ -41,12 +41,12 @@ def channels_first(image):
 
 
 def test_comfyui_predicts_what_training_does(g, mini, publish):
-    branches = publish("random", disturb(Branches(mini, None, EVERYTHING)))
+    branches = publish("random", disturb(Branches(mini, None, PARTS)))
     structures = plan_structures(Scene(Street().plan()), mini.controlnet, mini.controlnet)
     arguments = g, branches, "random", g.mini, mini.encode_text("day"), structures
     assert max(prediction_errors(*arguments, structure=g.planned(), sample_size=64)) < 1e-4
     assert "lora key not loaded" not in (g.server.folder / "server.log").read_text()
-    for kind, part in (("views", "up."), ("panorama", "up."), *(("coupling", part) for part in EVERYTHING)):
+    for kind, part in (("views", "up."), ("panorama", "up."), *(("coupling", part) for part in PARTS)):
         silenced = {x: x.data for name, x in branches.weights(kind).items() if part in name and "clean" not in name}
         for weight in silenced:
             weight.data = torch.zeros_like(weight)
@@ -67,7 +67,7 @@ def test_comfyui_predicts_what_training_does_on_an_sdxl_shape(g, mini, publish):
     unet.load_state_dict(load_file(g.server.folder / "output/deep"))
     scheduler = diffusers.DDPMScheduler(beta_start=0.00085, beta_end=0.012, beta_schedule="scaled_linear")
     parts = replace(mini, family=SDXL, unet=unet, scheduler=scheduler)
-    branches = publish("deep", disturb(Branches(parts, None, EVERYTHING)))
+    branches = publish("deep", disturb(Branches(parts, None, PARTS)))
     links = {"positive": model[1], "negative": model[1], "vae": vae, "sample_size": 128}
     assert max(prediction_errors(g, branches, "deep", model, Text(tokens, torch.ones(1, 1280)), [], **links)) < 1e-4
     with pytest.raises(WorkflowError, match="trained for SDXL, but the model is the mini"):
@@ -75,7 +75,7 @@ def test_comfyui_predicts_what_training_does_on_an_sdxl_shape(g, mini, publish):
 
 
 def test_fresh_weights_change_nothing_and_early_stages_are_named(g, mini, publish):
-    publish("fresh", Branches(mini, None, EVERYTHING))
+    publish("fresh", Branches(mini, None, PARTS))
     publish("early", Branches(mini, None, ["fusion"]))
     options = {"weights": g.weights("fresh"), "structure": g.planned()}
     bare = g.pam(**options, model=g.mini, panorama_model=None, coupling=0)

@@ -14,16 +14,10 @@ from tools.templates import TEMPLATES
 from training.lora import base_of, for_saving, lora_weights, with_lora
 
 from ..test_osm import village
-from .browser import front_end, load
+from .browser import load
 from .test_samplers import differs, same
 
 OSM = "SD1.5 - OpenStreetMap to 360"
-
-
-@pytest.fixture(scope="module")
-def page(server):
-    with front_end(server) as page:
-        yield page
 
 
 def on_the_mini(prompt):

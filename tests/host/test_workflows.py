@@ -7,15 +7,9 @@ from tools.build_workflows import build
 from tools.comfy_server import PACK_FOLDER
 from tools.templates import TEMPLATES
 
-from .browser import WORKFLOWS, front_end, load
+from .browser import WORKFLOWS, load
 
 MINI = "Mini - install check"
-
-
-@pytest.fixture(scope="module")
-def page(server):
-    with front_end(server) as page:
-        yield page
 
 
 def test_the_template_browser_lists_current_workflows_with_thumbnails(server):
