@@ -1,6 +1,7 @@
 """A real ComfyUI on loopback, with the pack in `custom_nodes` and with OpenCV and diffusers out of reach."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 from .run import HOST, ROOT
 
 LAUNCH = "import runpy, sys; sys.modules.update(cv2=None, diffusers=None); runpy.run_path('main.py', None, '__main__')"
+DEVICE_OPTIONS = os.environ.get("COMFYUI_OPTIONS", "--cpu").split()
 START_SECONDS = 180
 PACK_FOLDER = "ComfyUI-StreetDiff"
 
@@ -83,7 +85,7 @@ def running(folder: Path, extra_nodes: Sequence[Path] = (), options: Sequence[st
         (folder / "custom_nodes" / name).symlink_to(target)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [sys.executable, "-c", LAUNCH, "--cpu", "--listen", "127.0.0.1", "--port", str(port), *options]
+    command = [sys.executable, "-c", LAUNCH, *DEVICE_OPTIONS, "--listen", "127.0.0.1", "--port", str(port), *options]
     command += ["--base-directory", str(folder), "--database-url", "sqlite:///:memory:", "--disable-api-nodes"]
     server, log = Server(f"http://127.0.0.1:{port}", folder), folder / "server.log"
     with log.open("w") as output, subprocess.Popen(command, cwd=HOST, stdout=output, stderr=output) as process:

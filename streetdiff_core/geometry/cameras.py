@@ -67,6 +67,10 @@ class Camera:
         return float(angles(self.rotation[:, 2])[0])
 
     @property
+    def pitch(self) -> float:
+        return float(angles(self.rotation[:, 2])[1])
+
+    @property
     def density(self) -> float:
         """Pixels per radian at the optical axis, where they are fewest."""
         return min(self.intrinsic[0][0], self.intrinsic[1][1])

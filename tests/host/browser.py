@@ -6,7 +6,6 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tools.run import ROOT
 
@@ -18,6 +17,8 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 def front_end(server):
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
     server.call("/settings", {"Comfy.TutorialCompleted": True})
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page()

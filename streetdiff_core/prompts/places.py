@@ -1,0 +1,3 @@
+"""Which text suits a view."""
+
+STEEP_PITCH = 60.0
