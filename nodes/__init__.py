@@ -7,8 +7,9 @@ from .host.weights import offer_bundled
 from .loaders import CameraLoRA, MiniLoader, SampleImage, WeightsLoader
 from .maps import MapPlan
 from .plans import BEVToSeg, StreetPlan
-from .prompts import HeadingPrompt, StructurePrompt
+from .prompts import HeadingPrompt, StreetPrompt, StructurePrompt
 from .samplers import MultiViewSampler, PAMSampler, PanoBranch
+from .saving import Save360
 
 
 class StreetDiffExtension(ComfyExtension):
@@ -24,6 +25,7 @@ class StreetDiffExtension(ComfyExtension):
             StreetPlan,
             MapPlan,
             BEVToSeg,
+            StreetPrompt,
             HeadingPrompt,
             StructurePrompt,
             PanoBranch,
@@ -32,4 +34,5 @@ class StreetDiffExtension(ComfyExtension):
             CameraRig,
             ExtractViews,
             Stitch,
+            Save360,
         ]

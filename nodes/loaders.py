@@ -12,7 +12,7 @@ from .host.mini import load_mini_objects
 from .host.weights import Weights, load_lora, weights_file, weights_names
 from .sockets import CATEGORY, WeightsType, to_image
 
-SAMPLES = {path.stem: path for path in sorted((Path(__file__).parents[1] / "workflows" / "samples").glob("*.png"))}
+SAMPLES = {path.stem: path for path in sorted((Path(__file__).parents[1] / "workflows" / "samples").glob("*.*g"))}
 
 
 class MiniLoader(io.ComfyNode):
@@ -96,7 +96,7 @@ class SampleImage(io.ComfyNode):
             node_id="StreetDiffSampleImage",
             display_name="Sample Image",
             category=CATEGORY,
-            description="A bundled structure image or map. Replace this node with Load Image to use your own.",
+            description="A bundled picture to try a workflow on. Replace this node with Load Image to use your own.",
             inputs=[io.Combo.Input("sample", options=list(SAMPLES), default="segmentation", tooltip="Which picture.")],
             outputs=[io.Image.Output()],
         )

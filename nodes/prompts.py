@@ -7,12 +7,37 @@ from torch import Tensor
 
 from ..streetdiff_core.errors import InputError
 from ..streetdiff_core.prompts.headings import FEATHER, HeadingText
+from ..streetdiff_core.prompts.places import Wording
 from ..streetdiff_core.prompts.structure import KINDS, PictureSource, PlanSource, Structure
 from ..streetdiff_core.scene.plan import Plan
 from ..streetdiff_core.scene.render import Scene
-from .host.conditioning import with_heading
+from .host.conditioning import with_heading, with_places
 from .host.progress import show_text
 from .sockets import CATEGORY, PlanType, StructureType, from_image
+
+
+class StreetPrompt(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        long = {"multiline": True, "dynamic_prompts": True}
+        return io.Schema(
+            node_id="StreetDiffStreetPrompt",
+            display_name="Street Prompt",
+            category=CATEGORY,
+            description="The positive prompt for a full sphere: text for the street, the sky and the ground.",
+            inputs=[
+                io.Clip.Input("clip", tooltip="The model's text encoder."),
+                io.String.Input("street", **long, tooltip="What stands round the horizon."),
+                io.String.Input("style", **long, tooltip="Light, weather and medium. It is added to all three."),
+                io.String.Input("sky", default=Wording.sky, tooltip="For views of only sky."),
+                io.String.Input("ground", default=Wording.ground, tooltip="For views of only ground."),
+            ],
+            outputs=[io.Conditioning.Output()],
+        )
+
+    @classmethod
+    def execute(cls, clip: Any, **texts: str) -> io.NodeOutput:
+        return io.NodeOutput(with_places(clip, Wording(**texts)))
 
 
 class HeadingPrompt(io.ComfyNode):
@@ -65,7 +90,8 @@ class StructurePrompt(io.ComfyNode):
                     "kind",
                     options=list(KINDS),
                     tooltip="What the image is, or what to render. A segmentation has ADE20K or Cityscapes colours. "
-                    "A contour or sketch may be dark on light or light on dark. Depth is white when near.",
+                    "A contour or sketch may be dark on light or light on dark. Depth is white when near. "
+                    "For a tile ControlNet, the image is the panorama that is being refined.",
                 ),
                 io.Float.Input(
                     "strength",

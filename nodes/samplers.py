@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..streetdiff_core.errors import InputError
 from ..streetdiff_core.geometry.rigs import Rig, ring
+from ..streetdiff_core.geometry.sphere import MAX_PANORAMA_WIDTH
 from ..streetdiff_core.prompts.structure import Structure
 from ..streetdiff_core.sampling.carrying import CarryingSampler
 from ..streetdiff_core.sampling.joint import JOINT_STEPS, Ensemble, JointSampler
@@ -19,12 +20,14 @@ from ..streetdiff_core.sampling.panorama import (
     panorama_grid,
     sample_panoramas,
 )
-from ..streetdiff_core.sampling.views import VIEW_STEPS, Street360, ViewSampler, ViewSettings
+from ..streetdiff_core.sampling.retouching import Retoucher
+from ..streetdiff_core.sampling.views import NEEDS_PLACES, VIEW_STEPS, Street360, ViewSampler, ViewSettings
 from ..streetdiff_core.scene.plan import Plan
 from ..streetdiff_core.scene.render import Scene
 from .host.adapters import require_cameras
 from .host.backend import SAMPLERS, SCHEDULERS, ComfyBackend
 from .host.joint import JointComfy
+from .host.progress import show_text
 from .host.weights import Weights, require_weights
 from .sockets import (
     CATEGORY,
@@ -41,7 +44,7 @@ from .sockets import (
 
 def _sampler_inputs(seed: io.Int.Input, steps: int, steps_tip: str) -> list[io.Input]:
     return [
-        io.Model.Input("model", tooltip="An SD1.5, SD2 or SDXL model, or the mini, with any LoRAs and patches."),
+        io.Model.Input("model", tooltip="The diffusion model, with any LoRAs and patches."),
         io.Conditioning.Input("positive", tooltip="The whole street, with any Heading Prompts chained on."),
         io.Conditioning.Input("negative", tooltip="What to keep out of the picture."),
         io.Vae.Input("vae", tooltip="The model's VAE."),
@@ -60,12 +63,14 @@ def _rig_input() -> io.Input:
 
 
 def _sample_size_input() -> io.Input:
-    tip = "Views are sampled at the area of this square. 0 suits the model: 512, or 1024 for SDXL."
+    tip = "Views are sampled at the area of this square. 0 suits the model: 512, or 1024 from SDXL on."
     return io.Int.Input("sample_size", default=0, min=0, max=4096, advanced=True, tooltip=tip)
 
 
-def _views_of(streets: list[Street360]) -> list[Tensor]:
-    return to_image_list([view for street in streets for view in street.views])
+def _outputs(streets: list[Street360], rig: Rig) -> tuple[list[Tensor], Rig, Tensor]:
+    panoramas = [street.stitched(rig) if street.panorama is None else street.panorama for street in streets]
+    views = to_image_list([view for street in streets for view in street.views])
+    return views, rig, torch.stack([panorama.movedim(0, -1) for panorama in panoramas])
 
 
 class PanoBranch(io.ComfyNode):
@@ -111,7 +116,7 @@ class MultiViewSampler(io.ComfyNode):
             node_id="StreetDiffMultiViewSampler",
             display_name="Multi-View Sampler",
             category=CATEGORY,
-            description="Repaints a panorama through perspective views that agree with each other.",
+            description="Paints a panorama through views that agree: all of it, under a mask, or finer.",
             inputs=[
                 *_sampler_inputs(seed_input("Varies the views' detail."), VIEW_STEPS, "Denoising steps in each pass."),
                 io.Image.Input("panorama", optional=True, tooltip="Any panorama. Without one, it is sampled first."),
@@ -133,7 +138,8 @@ class MultiViewSampler(io.ComfyNode):
                     min=0,
                     max=1,
                     step=0.01,
-                    tooltip="How much the views may change, as a share of the noise range. 0 suits the model: 0.64.",
+                    tooltip="How much the views may change, as a share of the noise range. 0 suits the job: 0.64, "
+                    "0.35 to refine, and from nothing under a mask.",
                 ),
                 io.Int.Input(
                     "rounds",
@@ -153,8 +159,21 @@ class MultiViewSampler(io.ComfyNode):
                     advanced=True,
                     tooltip="Fewer need less memory. The picture stays the same.",
                 ),
+                io.Mask.Input("mask", optional=True, tooltip="White is repainted. Every other pixel stays as it is."),
+                io.Int.Input(
+                    "refine_width",
+                    default=0,
+                    min=0,
+                    max=MAX_PANORAMA_WIDTH,
+                    optional=True,
+                    tooltip="Above 0, the panorama is enlarged to this width and refined through narrower views.",
+                ),
+                io.Boolean.Input(
+                    "repair", default=False, optional=True, tooltip="Repaint only the seam and the poles."
+                ),
             ],
-            outputs=[io.Image.Output("views", is_output_list=True), RigType.Output("rig")],
+            outputs=[io.Image.Output("views", is_output_list=True), RigType.Output("rig"), io.Image.Output("panorama")],
+            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
@@ -167,15 +186,25 @@ class MultiViewSampler(io.ComfyNode):
         rig: Rig | None = None,
         weights: Weights | None = None,
         plan: Plan | None = None,
+        mask: Tensor | None = None,
         **options: Any,
     ) -> io.NodeOutput:
-        settings = ViewSettings(**{field.name: options.pop(field.name) for field in fields(ViewSettings)})
+        settings = ViewSettings(
+            **{field.name: options.pop(field.name, field.default) for field in fields(ViewSettings)}
+        )
         backend = ComfyBackend(**options)
         rig = rig or ring(settings.sample_size or backend.family.view_size)
         start = None if panorama is None else from_image(panorama)
         require_cameras(backend.model, rig)
-        if not settings.coupled or (weights is None and plan is None):
+        if mask is not None or settings.refine_width or settings.repair:
+            if weights is not None or plan is not None or not settings.coupled:
+                raise InputError("mask, refine_width and repair need coupled on, and neither weights nor a plan.")
+            masks = None if mask is None else mask.reshape(-1, *mask.shape[-2:]).float().cpu()
+            streets = Retoucher(backend, rig, structure, settings).sample(start, masks, seed, batch_size)
+        elif not settings.coupled or (weights is None and plan is None):
             streets = ViewSampler(backend, rig, structure, settings).sample(start, seed, batch_size)
+            if len(streets[0].raw_views) < len(rig):
+                show_text(f"Views with no horizon were not painted. {NEEDS_PLACES}.", cls.hidden.unique_id)
         elif plan is not None:
             if weights is not None:
                 raise InputError(
@@ -186,7 +215,7 @@ class MultiViewSampler(io.ComfyNode):
             joint = JointComfy(backend, backend, require_weights(weights, "caa", backend.model))
             sampler = JointSampler(joint, rig, Ensemble(backend.family, rig, None, settings.sample_size), [structure])
             streets = sampler.sample(seed, batch_size, start, settings.noise_level)
-        return io.NodeOutput(_views_of(streets), rig)
+        return io.NodeOutput(*_outputs(streets, rig))
 
 
 class PAMSampler(io.ComfyNode):
@@ -238,6 +267,4 @@ class PAMSampler(io.ComfyNode):
         rig = rig or ring(sample_size or views.family.view_size)
         ensemble = Ensemble(views.family, rig, panorama_beside(views.family, sample_size), sample_size)
         sampler = JointSampler(joint, rig, ensemble, [panorama_structure or structure, structure])
-        streets = sampler.sample(seed, batch_size)
-        panoramas = torch.stack([street.panorama for street in streets if street.panorama is not None])
-        return io.NodeOutput(_views_of(streets), rig, to_image(panoramas))
+        return io.NodeOutput(*_outputs(sampler.sample(seed, batch_size), rig))

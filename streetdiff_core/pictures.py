@@ -1,13 +1,17 @@
 """Between image files and tensors (3, H, W)."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 from torch import Tensor
 
 from .errors import InputError
+
+MAX_WEBP_SIDE = 16383
+EXIF_MODEL, TIFF_XMP = 0x0110, 700
 
 
 def to_tensor(image: Image.Image) -> Tensor:
@@ -41,6 +45,24 @@ def read_picture(path: Path) -> Tensor:
     return to_tensor(opaque(image))
 
 
-def write_picture(picture: Tensor, path: Path) -> None:
+def write_picture(
+    picture: Tensor, path: Path, xmp: bytes = b"", texts: dict[str, str] | None = None, quality: int = 95
+) -> None:
+    """PNG and WebP also hold `texts`, where ComfyUI looks for a workflow. JPEG has no room for them."""
+    suffix, items = path.suffix.lower(), (texts or {}).items()
+    options: dict[str, Any] = {"quality": quality, "subsampling": 0, "xmp": xmp}
+    if suffix == ".png":
+        options = {"pnginfo": (chunks := PngImagePlugin.PngInfo()), "compress_level": 1}
+        for key, text in items:
+            chunks.add_text(key, text)
+        if xmp:
+            chunks.add_itxt("XML:com.adobe.xmp", xmp)
+    elif suffix == ".webp":
+        if picture.shape[-1] > MAX_WEBP_SIDE:
+            raise InputError(f"WebP holds at most {MAX_WEBP_SIDE} px across. Save as PNG or JPEG.")
+        options |= {"exif": (exif := Image.Exif()), "method": 2}
+        exif.update({EXIF_MODEL - number: f"{key}:{text}" for number, (key, text) in enumerate(items)})
+    elif suffix in (".tif", ".tiff"):
+        options = {"tiffinfo": {TIFF_XMP: xmp} if xmp else {}}
     path.parent.mkdir(parents=True, exist_ok=True)
-    to_image(picture).save(path, quality=95, subsampling=0, compress_level=1)
+    to_image(picture).save(path, **options)

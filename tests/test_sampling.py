@@ -1,7 +1,5 @@
 """The algorithm's mechanics, on a backend whose faults are known."""
 
-from dataclasses import dataclass, field
-
 import pytest
 import torch
 from hypothesis import given
@@ -12,34 +10,13 @@ from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.geometry.filters import is_inside
 from streetdiff_core.geometry.rigs import Rig, cube, ring
 from streetdiff_core.metrics.consistency import join_detail, psnr, seam_ratio
-from streetdiff_core.sampling import views as view_passes
-from streetdiff_core.sampling.backend import Family
+from streetdiff_core.sampling import painter
 from streetdiff_core.sampling.canvas import Canvas
 from streetdiff_core.sampling.schedule import is_free, sigma_at, tail
 from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 from streetdiff_core.sampling.wrapping import CircularConvolutions, decode_wrapped
 
-
-@dataclass
-class Copier:
-    """Denoises by changing nothing, and decodes each view with its own gain."""
-
-    gain: float = 0.0
-    family: Family = field(default_factory=lambda: Family("copier", 64, 256, latent_scale=1))
-    jobs: list = field(default_factory=list)
-
-    def expect(self, pictures):
-        self.expected = pictures
-
-    def encode(self, pictures):
-        return pictures
-
-    def denoise(self, job):
-        self.jobs.append(job)
-        return torch.full((1, *job.latent_shape(self.family, 3)), 0.5) if job.latents is None else job.latents
-
-    def decode(self, latents):
-        return latents * (1 + self.gain * (-1) ** (len(self.jobs) + torch.arange(len(latents)))).view(-1, 1, 1, 1)
+from .backends import Copier
 
 
 def sky_over_road():
@@ -53,18 +30,18 @@ def sample(backend, rig, panorama, **settings):
 
 def test_a_decoder_with_five_percent_gain_errors_leaves_no_bands_in_the_sky(monkeypatch):
     def banding():
-        sky = sample(Copier(gain=0.05), ring(64), sky_over_road()).panorama[:, 8:52]  # clear of the horizon
+        sky = sample(Copier(gain=0.05), ring(64), sky_over_road()).panorama[:, 4:26]  # clear of the horizon
         return (sky.amax(2) - sky.amin(2)).max()
 
     assert banding() < 1 / 255
-    monkeypatch.setattr(view_passes, "match_tone", lambda painted, _: painted)
+    monkeypatch.setattr(painter, "match_tone", lambda painted, *_: painted)
     assert banding() > 10 / 255
 
 
 @given(st.floats(-180, 180), st.floats(-90, 90))
 def test_pixels_outside_a_view_never_change(heading, pitch):
     camera, before = Camera.looking(heading, pitch, 70, 16), torch.rand(1, 3, 128, 256)
-    canvas = Canvas(before, [camera])
+    canvas = Canvas(before)
     canvas.paint(camera, torch.ones(3, 16, 16))
     outside = ~is_inside(camera.locate(canvas.sphere.rays()))
     assert torch.equal(canvas.pixels[..., outside], before[..., outside]) and not torch.equal(canvas.pixels, before)

@@ -2,13 +2,21 @@
 
 import json
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from .comfy_server import Server, running
+from .picture_jobs import JOBS, save_360
 from .run import ROOT
 from .templates import DRAFT_FIRST, HOW_TO, IN_LOCKSTEP, TEMPLATES, Template
 from .workflow_file import Output, Workflow
+
+LOADERS = {
+    "checkpoints": ("CheckpointLoaderSimple", "ckpt_name"),
+    "controlnet": ("ControlNetLoader", "control_net_name"),
+    "upscale_models": ("UpscaleModelLoader", "model_name"),
+}
 
 
 def _layout(flow: Workflow, template: Template) -> dict[str, Output]:
@@ -53,8 +61,12 @@ def _draft(flow: Workflow, shared: dict[str, Any]) -> Output:
 
 
 def _draft_then_views(flow: Workflow, template: Template, shared: dict[str, Any]) -> Output:
-    rounds = 0 if template.leads else 2
-    return flow.add("StreetDiffMultiViewSampler", panorama=_draft(flow, shared), rounds=rounds, **shared)
+    panorama, rounds = _draft(flow, shared), 0 if template.leads else 2
+    return flow.add("StreetDiffMultiViewSampler", panorama=panorama, rig=_rig(flow, template), rounds=rounds, **shared)
+
+
+def _rig(flow: Workflow, template: Template, rig: str = "sphere") -> Output:
+    return flow.add("StreetDiffCameraRig", rig=rig, size=template.view_size)
 
 
 def _cameras(flow: Workflow, plan: Output, shared: dict[str, Any]) -> None:
@@ -68,25 +80,44 @@ def _cameras(flow: Workflow, plan: Output, shared: dict[str, Any]) -> None:
     flow.add("PreviewAny", "Cameras as JSON", 100, source=labels[6])
 
 
-def _in_weather(flow: Workflow, weather: str, clip: Output, shared: dict[str, Any]) -> None:
+def _in_weather(
+    flow: Workflow, template: Template, weather: str, clip: Output, rig: Output, shared: dict[str, Any]
+) -> None:
     flow.column(weather, 420)
-    text = flow.add("CLIPTextEncode", "Weather", 50, clip=clip, text=weather)
-    own: dict[str, Any] = shared | {
-        "positive": flow.add("ConditioningConcat", conditioning_to=shared["positive"], conditioning_from=text)
-    }
-    views = flow.add("StreetDiffMultiViewSampler", panorama=flow.add("StreetDiffPanoBranch", **own), **own)
-    stitched = flow.add("StreetDiffStitch", views=views, rig=views[1])
-    flow.add("SaveImage", "Save panorama", 150, images=stitched, filename_prefix="StreetDiff/weather")
+    own = shared | {"positive": _street_prompt(flow, clip, template.street, f"{weather}, {template.style}")}
+    views = flow.add("StreetDiffMultiViewSampler", panorama=flow.add("StreetDiffPanoBranch", **own), rig=rig, **own)
+    save_360(flow, views[2], filename_prefix="StreetDiff/weather")
 
 
-def _results(flow: Workflow, views: Output) -> None:
-    stitched = flow.add("StreetDiffStitch", views=views, rig=views[1])
+def _street_prompt(flow: Workflow, clip: Output, street: str, style: str) -> Output:
+    return flow.add("StreetDiffStreetPrompt", room=130, clip=clip, street=street, style=style)
+
+
+def _results(flow: Workflow, views: Output, panorama: Output) -> None:
     flow.column("Results", 640)
-    flow.add("SaveImage", "Save panorama", 210, images=stitched, filename_prefix="StreetDiff/panorama")
-    flow.add("SaveImage", "Save views", 350, images=views, filename_prefix="StreetDiff/view")
+    save_360(flow, panorama)
+    flow.add("SaveImage", "Save views", 300, images=views, filename_prefix="StreetDiff/view")
 
 
-def _in_lockstep(flow: Workflow, template: Template, shared: dict[str, Any]) -> Output:
+def _refined(flow: Workflow, widths: tuple[int, ...], tile: Output, panorama: Output, shared: dict[str, Any]) -> None:
+    for width in widths:
+        flow.column(f"Refine to {width}")
+        lead = flow.add(
+            "StreetDiffStructurePrompt",
+            control_net=tile,
+            image=panorama,
+            kind="tile",
+            strength=0.7,
+            structure=shared["structure"],
+        )
+        own = shared | {"structure": lead}
+        panorama = flow.add("StreetDiffMultiViewSampler", panorama=panorama, refine_width=width, **own)[2]
+    flow.column("Refined results", 640)
+    save_360(flow, panorama, filename_prefix="StreetDiff/refined")
+    save_360(flow, panorama, "Save cubemap", filename_prefix="StreetDiff/skybox", layout="cube faces")
+
+
+def _in_lockstep(flow: Workflow, template: Template, shared: dict[str, Any]) -> None:
     flow.column("Trained weights", 400)
     file = f"{template.trained}-{{}}.safetensors".format
     links: dict[str, Any] = {
@@ -95,41 +126,71 @@ def _in_lockstep(flow: Workflow, template: Template, shared: dict[str, Any]) -> 
     }
     links["weights"] = flow.add("StreetDiffWeightsLoader", weights_name=file("coupling"))
     flow.column("Views")
-    return flow.add("StreetDiffPAMSampler", **shared | links)
+    views = flow.add("StreetDiffPAMSampler", **shared | links)
+    band = flow.add("StreetDiffStitch", views=views, rig=views[1])
+    flow.column("Sky and ground")
+    whole = flow.add("StreetDiffMultiViewSampler", panorama=band, rig=_rig(flow, template, "poles"), **shared)
+    _results(flow, views, whole[2])
+
+
+def _load(flow: Workflow, file: dict[str, str]) -> Output:
+    loader, widget = LOADERS[file["directory"]]
+    return flow.add(loader, download=file, **{widget: file["name"]})
+
+
+def _prompts(flow: Workflow, template: Template, model: Output) -> dict[str, Any]:
+    """The inputs that all samplers share."""
+    flow.column("Prompts")
+    positive = None
+    if template.job in ("repaint", "edit"):
+        positive = flow.add("CLIPTextEncode", "Prompt", 120, clip=model[1], text=f"{template.street}, {template.style}")
+    elif not template.weathers:
+        positive = _street_prompt(flow, model[1], template.street, template.style)
+    if positive and not template.job:
+        links = {"conditioning": positive, "clip": model[1]}
+        positive = flow.add("StreetDiffHeadingPrompt", room=70, **links, text=template.heading, heading=45)
+    negative = flow.add("CLIPTextEncode", "Negative", 80, clip=model[1], text=template.negative)
+    return {"model": model, "positive": positive, "negative": negative, "vae": model[2], **template.sampling}
+
+
+def _read_me(name: str, template: Template, files: Iterable[dict[str, str]]) -> str:
+    downloads = "".join(f"\n- [{f['name']}]({f['url']}) in `models/{f['directory']}`" for f in files)
+    steps = "" if template.job or template.weathers else HOW_TO + (IN_LOCKSTEP if template.trained else DRAFT_FIRST)
+    return f"## {name}\n\n{template.about}{steps}" + f"\n\n**Downloads**{downloads}" * bool(downloads)
 
 
 def build(server: Server, name: str, template: Template) -> dict[str, Any]:
     flow = Workflow(server)
     flow.column("Models", 380)
-    files = {file["name"]: file for file in (template.checkpoint, *(lead[2] for lead in template.leads)) if file}
-    downloads = "".join(f"\n- [{f['name']}]({f['url']}) in `models/{f['directory']}`" for f in files.values())
-    steps = HOW_TO + (IN_LOCKSTEP if template.trained else "2. Press **Run**." if template.weathers else DRAFT_FIRST)
-    flow.note(f"## {name}\n\n{template.about}{steps}" + f"\n\n**Downloads**{downloads}" * bool(files), 440)
-    if checkpoint := template.checkpoint:
-        model = flow.add("CheckpointLoaderSimple", download=files.pop(checkpoint["name"]), ckpt_name=checkpoint["name"])
-    else:
-        model = flow.add("StreetDiffMiniLoader")
-    controls = {"mini": model[3]} | {
-        n: flow.add("ControlNetLoader", download=f, control_net_name=n) for n, f in files.items()
-    }
-
-    flow.column("Prompts")
-    positive = flow.add("CLIPTextEncode", "Prompt", 120, clip=model[1], text=template.prompts[0])
-    positive = flow.add(
-        "StreetDiffHeadingPrompt", room=70, conditioning=positive, clip=model[1], text=template.prompts[2], heading=45
-    )
-    negative = flow.add("CLIPTextEncode", "Negative", 80, clip=model[1], text=template.prompts[1])
-    shared = {"model": model, "positive": positive, "negative": negative, "vae": model[2], **template.sampling}
+    wanted = (template.checkpoint, *(lead[2] for lead in template.leads), template.extra)
+    files = {file["name"]: file for file in wanted if file}
+    flow.note(_read_me(name, template, files.values()), 440)
+    loaded = {name: _load(flow, file) for name, file in files.items()}
+    extra = template.extra and loaded[template.extra["name"]]
+    if template.job == "upscale":
+        JOBS[template.job](flow, {"upscale_model": extra})
+        return flow.document()
+    model = loaded[template.checkpoint["name"]] if template.checkpoint else flow.add("StreetDiffMiniLoader")
+    shared = _prompts(flow, template, model)
     source = _layout(flow, template) if template.leads else {}
-    shared["structure"] = _structure(flow, template, controls, source) if source else None
+    if source:
+        shared["structure"] = _structure(flow, template, loaded | {"mini": model[3]}, source)
 
-    if template.weathers:
+    if template.job:
+        JOBS[template.job](flow, shared)
+    elif template.weathers:
+        rig = _rig(flow, template)
         for weather in template.weathers:
-            _in_weather(flow, weather, model[1], shared)
+            _in_weather(flow, template, weather, model[1], rig, shared)
     elif template.map == "raster":
         _cameras(flow, source["plan"], shared)
+    elif template.trained:
+        _in_lockstep(flow, template, shared)
     else:
-        _results(flow, (_in_lockstep if template.trained else _draft_then_views)(flow, template, shared))
+        views = _draft_then_views(flow, template, shared)
+        _results(flow, views, views[2])
+        if extra:
+            _refined(flow, template.refine_widths, extra, views[2], shared)
     return flow.document()
 
 

@@ -33,10 +33,13 @@ class Server:
     folder: Path
 
     def call(self, path: str, body: object = None) -> Any:
+        return json.loads(self.read(path, body) or "null")
+
+    def read(self, path: str, body: object = None) -> bytes:
         request = Request(self.url + path, None if body is None else json.dumps(body).encode())
         try:
             with build_opener(ProxyHandler({})).open(request, timeout=120) as response:
-                return json.loads(response.read() or "null")
+                return response.read()
         except HTTPError as error:
             raise WorkflowError(error.read().decode()) from None
 

@@ -5,14 +5,13 @@ from typing import Any
 
 from streetdiff_core.mini.architecture import BUNDLED_STAGES
 
-PROMPT = (
-    "street-level photograph of a European city street, old stone and brick facades, shop fronts, parked cars, "
-    "plane trees, clear afternoon light, natural colours, sharp focus, high detail"
-)
+STREET = "a European city street at eye level, old stone and brick facades, shop fronts, parked cars, plane trees"
+MEDIUM = "photograph, natural colours, sharp focus, high detail"
 NEGATIVE = "blurry, illustration, painting, cartoon, 3d render, fisheye, frame, text, watermark, oversaturated"
 HOW_TO = """
 
-1. Type your prompt. **Heading Prompt** adds text for one direction: 0 is the centre, 90 is to the right.
+1. Type your prompt. Put light and weather in `style`, which the sky and the ground share.
+**Heading Prompt** adds text for one direction: 0 is the centre, 90 is to the right.
 """
 IN_LOCKSTEP = "2. Press **Run**. **PAM Sampler** paints the panorama and the views together, each under its own LoRA."
 OWN_WEIGHTS = (
@@ -25,6 +24,7 @@ DRAFT_FIRST = """\
 3. Press **Run** to finish the one you like. The draft is not sampled again."""
 FROM_PLAN = "The **Street Plan** gives the layout and true 360° geometry; the prompt gives the look."
 USE_PAINTER = "The **Painter** needs *Nodes 2.0*, from ComfyUI's main menu, and shows the base map after one run."
+OWN_PANORAMA = "Replace **Sample Image** with **Load Image** to use your own 2:1 panorama."
 OWN_IMAGE = "To use your own, replace **Sample Image** with **Load Image**. It must be panoramic: 4:1 or 2:1."
 
 
@@ -40,6 +40,11 @@ def _sd15_control(kind: str) -> dict[str, str]:
 SD15 = _download("Comfy-Org/stable-diffusion-v1-5-archive", "v1-5-pruned-emaonly-fp16.safetensors", "checkpoints")
 SDXL = _download("stabilityai/stable-diffusion-xl-base-1.0", "sd_xl_base_1.0.safetensors", "checkpoints")
 UNION = _download("xinsir/controlnet-union-sdxl-1.0", "diffusion_pytorch_model_promax.safetensors", "controlnet")
+FLUX = _download("Comfy-Org/flux1-schnell", "flux1-schnell-fp8.safetensors", "checkpoints")
+TILE = _download(
+    "comfyanonymous/ControlNet-v1-1_fp16_safetensors", "control_v11f1e_sd15_tile_fp16.safetensors", "controlnet"
+)
+UPSCALER = _download("Comfy-Org/Real-ESRGAN_repackaged", "RealESRGAN_x4plus.safetensors", "upscale_models")
 Lead = tuple[str, float, dict[str, str] | None]  # kind, strength and ControlNet; None is the mini's
 
 
@@ -49,11 +54,21 @@ class Template:
     checkpoint: dict[str, str] | None
     leads: tuple[Lead, ...] = ()
     sample: str = ""  # the structure image; without one, a plan
-    prompts: tuple[str, str, str] = (PROMPT, NEGATIVE, "a corner cafe with a red awning")
+    street: str = STREET
+    style: str = f"clear afternoon light, {MEDIUM}"
+    heading: str = "a corner cafe with a red awning"
+    negative: str = NEGATIVE
     sampling: dict[str, Any] = field(default_factory=dict)
     trained: str = ""  # the name of a set of trained weights, for the PAM Sampler
     map: str = ""  # what Map to Plan reads: `painter`, `file` or `raster`; without it, a preset plan
     weathers: tuple[str, ...] = ()  # one street is painted for each
+    job: str = ""  # what is done to a given picture; see `picture_jobs`
+    refine_widths: tuple[int, ...] = ()  # in turn
+    extra: dict[str, str] | None = None  # one more file: a tile ControlNet for refining, or an upscale model
+
+    @property
+    def view_size(self) -> int:
+        return 128 if self.checkpoint is None else 512 if self.checkpoint == SD15 else 1024
 
 
 MINI = Template(
@@ -61,7 +76,10 @@ MINI = Template(
     "(clear, overcast, rain, snow, fog) and facade colours (red, beige, white, yellow, blue ...).",
     None,
     (("segmentation", 0.7, None), ("contour", 0.5, None)),
-    prompts=("a street on a clear day", "", "red buildings"),
+    street="a street",
+    style="clear day",
+    heading="red buildings",
+    negative="",
     sampling={"cfg": 2.0},
 )
 SD15_PLAN = Template(
@@ -72,6 +90,56 @@ TEMPLATES = {
     "Mini - PAM Sampler": replace(MINI, trained=BUNDLED_STAGES.name),
     "SDXL - text to 360": Template(FROM_PLAN, SDXL, (("segmentation", 0.7, UNION), ("contour", 0.5, UNION))),
     "SD1.5 - text to 360": SD15_PLAN,
+    "SD1.5 - 8K skybox": replace(
+        SD15_PLAN,
+        about=f"{FROM_PLAN} The sphere is then refined to 4K and to 8K, and saved as a panorama and as a cubemap. "
+        "Mute the **Refine** groups until you like the 2K result.",
+        refine_widths=(4096, 8192),
+        extra=TILE,
+    ),
+    "Flux - text to 360": Template(
+        "Flux paints the panorama, the views and the poles. Qwen-Image and SD3 connect in the same way.",
+        FLUX,
+        heading="",
+        negative="",
+        sampling={"steps": 4, "cfg": 1.0, "scheduler": "simple"},
+    ),
+    "SD1.5 - photo to 360": Template(
+        "Replace **Sample Image** with **Load Image**, aim the **Camera Rig** as the photo was taken, and describe the "
+        "whole street. The photo's pixels are kept. For more photos, chain Camera Rigs through `earlier`, and join "
+        "the photos with **Create List**.",
+        SD15,
+        job="photo",
+    ),
+    "SD1.5 - repaint": Template(
+        f"{OWN_PANORAMA} Aim the viewer at the place, copy its heading, pitch and fov to the **Camera Rig**, and "
+        "describe what should be there. Or paint a mask on Load Image and connect it to `mask`.",
+        SD15,
+        street="a flower shop with a green awning",
+        job="repaint",
+    ),
+    "SD1.5 - edit one view": Template(
+        f"{OWN_PANORAMA} One view is cut out, edited as an ordinary picture, and stitched back. Put any nodes in the "
+        "**Edit** group; only what they change is pasted.",
+        SD15,
+        street="a shop front covered in ivy",
+        job="edit",
+    ),
+    "SD1.5 - restyle a panorama": Template(
+        f"{OWN_PANORAMA} `noise_level` is the strength: 0.3 keeps most of the picture, and 0.8 little but its layout.",
+        SD15,
+        style=f"snowy winter day, {MEDIUM}",
+        job="restyle",
+    ),
+    "SD1.5 - repair seam and poles": Template(
+        f"{OWN_PANORAMA} Its seam, zenith and nadir are painted again, and the rest stays as it is.", SD15, job="repair"
+    ),
+    "Upscale model to 8K": Template(
+        f"{OWN_PANORAMA} Overlapping views go through an upscale model and are stitched, so no seam comes back.",
+        None,
+        job="upscale",
+        extra=UPSCALER,
+    ),
     "SD1.5 - PAM Sampler with your weights": replace(SD15_PLAN, about=OWN_WEIGHTS, trained="my-streets"),
     "SD1.5 - paint a map to 360": replace(
         SD15_PLAN,
@@ -95,7 +163,7 @@ TEMPLATES = {
         SD15_PLAN,
         map="painter",
         weathers=("clear sunny day", "rainy night, wet road", "snowy winter day"),
-        prompts=(PROMPT.replace(" clear afternoon light,", ""), NEGATIVE, ""),
+        style=MEDIUM,
         about=f"One map, one seed and three weathers. Upload a map, or paint roads in grey. {USE_PAINTER}",
     ),
     "SDXL - text only": Template(

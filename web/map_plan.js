@@ -1,17 +1,12 @@
 // Map to Plan: upload a map, click the preview to stand there, and freeze or save the plan.
 import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
+import { addPanel, fileUrl, make } from "./dom.js";
 
 const NO_FILE = "none";
 const OFFSETS = ["camera_x", "camera_y", "camera_heading"];
 
-function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-}
-
-function addPanel(node) {
+function addMap(node) {
   const widget = (name) => node.widgets.find((each) => each.name === name);
   const say = (text) => (status.textContent = text);
   let shown; // what the last run drew: {plan, span, camera_x, camera_y}
@@ -68,22 +63,17 @@ function addPanel(node) {
   const status = make("div", { style: "font-size: 11px; min-height: 14px" });
   const buttons = [button("Upload map", () => picker.click()), button("Freeze", whenShown(freeze)), button("Save plan", whenShown(save))];
   const row = make("div", { style: "display: flex; gap: 4px" }, ...buttons, picker);
-  const panel = make("div", { style: "display: flex; flex-direction: column; gap: 4px; min-height: 280px" }, row, preview, status);
-  node.addDOMWidget("map", "streetdiff_map", panel, { serialize: false, getMinHeight: () => 300 }).serialize = false;
-
-  const onExecuted = node.onExecuted;
-  node.onExecuted = function (output) {
-    onExecuted?.call(this, output);
-    shown = { ...output.streetdiff_map[0] };
-    preview.src = api.apiURL(`/view?${new URLSearchParams(shown.picture)}`);
+  addPanel(node, "map", 300, [row, preview, status], ([output]) => {
+    shown = { ...output };
+    preview.src = fileUrl(shown.picture);
     preview.style.visibility = "visible";
     say(`${shown.report} Click to stand elsewhere.`);
-  };
+  });
 }
 
 app.registerExtension({
   name: "StreetDiff.MapPlan",
   nodeCreated(node) {
-    if (node.comfyClass === "StreetDiffMapPlan") addPanel(node);
+    if (node.comfyClass === "StreetDiffMapPlan") addMap(node);
   },
 });

@@ -2,43 +2,35 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import comfy.model_management
+import comfy.model_sampling
 import comfy.sample
 import comfy.samplers
 import torch
-from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
 from torch import Tensor
 
 from ...streetdiff_core.errors import InputError
 from ...streetdiff_core.geometry.cameras import Camera
 from ...streetdiff_core.prompts.headings import Regions
-from ...streetdiff_core.sampling.backend import FAMILY_BY_TEXT_WIDTH, Family, Job, require_plain_unet
+from ...streetdiff_core.prompts.places import GROUND, SKY
+from ...streetdiff_core.sampling.backend import Job
 from ...streetdiff_core.sampling.noise import initial_noise
 from ...streetdiff_core.sampling.schedule import is_free, tail
 from ...streetdiff_core.sampling.wrapping import CircularConvolutions
 from . import conditioning
 from .adapters import Adapter, adapted, adapters_of, with_tokens
 from .conditioning import Conditioning
-from .control import require_family, with_controls
+from .control import with_controls
+from .families import family_of, require_control_family, text_width
 from .noise import BATCH_BOUND_SAMPLERS, sampler_for
 from .progress import Progress
+from .rolling import roll_each_step
 
 SAMPLERS = comfy.samplers.KSampler.SAMPLERS
 SCHEDULERS = comfy.samplers.KSampler.SCHEDULERS
-
-
-def family_of(model: Any) -> Family:
-    config = model.model.model_config
-    text_width = config.unet_config.get("context_dim")
-    is_unet = isinstance(model.model.diffusion_model, UNetModel) and not config.unet_config.get(
-        "use_temporal_attention"
-    )
-    if not is_unet or text_width not in FAMILY_BY_TEXT_WIDTH:
-        raise InputError(f"model is {type(config).__name__}, which cannot be sampled here. Load SD1.5, SD2 or SDXL.")
-    require_plain_unet(config.unet_config["in_channels"])
-    return FAMILY_BY_TEXT_WIDTH[text_width]
 
 
 @dataclass
@@ -55,15 +47,14 @@ class ComfyBackend:
 
     def __post_init__(self) -> None:
         self.family = family_of(self.model)
-        self.channels = self.model.get_model_object("latent_format").latent_channels
-        if (self.vae.spacial_compression_decode(), self.vae.latent_channels) != (
-            self.family.latent_scale,
-            self.channels,
-        ):
+        latent_format = self.model.get_model_object("latent_format")
+        self.channels, self.has_frames = latent_format.latent_channels, latent_format.latent_dimensions == 3
+        self.places = conditioning.places_of(self.positive)
+        found = self.vae.spacial_compression_decode(), self.vae.latent_channels, self.vae.latent_dim
+        if found != (self.family.latent_scale, self.channels, latent_format.latent_dimensions):
             raise InputError(f"vae does not belong to {self.family.name}. Connect the VAE that came with the model.")
-        text_width = self.model.model.model_config.unet_config["context_dim"]
         for name, entries in self.prompts.items():
-            if any(tokens.shape[-1] != text_width for tokens, _ in entries):
+            if any(text_width(self.model) not in (None, tokens.shape[-1]) for tokens, _ in entries):
                 raise InputError(f"{name} was not encoded for {self.family.name}. Use the model's own CLIP.")
         if conditioning.headings_of(self.negative):
             raise InputError("negative has a Heading Prompt. Chain Heading Prompts onto positive only.")
@@ -77,63 +68,82 @@ class ComfyBackend:
         self.progress.expected += pictures
 
     def encode(self, pictures: Tensor) -> Tensor:
-        return self.vae.encode(pictures.movedim(1, -1))
+        """One at a time: a video VAE would take a batch for a film, and the peak of memory stays the same."""
+        latents = torch.cat([self.vae.encode(one) for one in pictures.movedim(1, -1).split(1)])
+        return latents.squeeze(2) if self.has_frames else latents
 
     def decode(self, latents: Tensor) -> Tensor:
-        decode = self.vae.decode_tiled if self.tiled_decode else self.vae.decode
-        return decode(latents).movedim(-1, 1).float().cpu()
+        decode = (
+            partial(self.vae.decode_tiled, tile_x=64, tile_y=64, overlap=16) if self.tiled_decode else self.vae.decode
+        )
+        pictures = torch.cat([decode(one).float().cpu() for one in self._framed(latents).split(1)])
+        return pictures.flatten(0, -4).movedim(-1, 1)
+
+    def _framed(self, cells: Tensor) -> Tensor:
+        """(B, C, h, w) as the model takes it: for some, as films of one frame."""
+        return cells.unsqueeze(2) if self.has_frames else cells
 
     def sigmas(self, noise_level: float) -> Tensor:
         stock = comfy.samplers.KSampler(self.model, self.steps, "cpu", self.sampler_name, self.scheduler)
-        return tail(stock.calculate_sigmas, self.steps, noise_level)
+        is_flow = isinstance(self.model.get_model_object("model_sampling"), comfy.model_sampling.CONST)
+        return tail(stock.calculate_sigmas, self.steps, noise_level, is_flow=is_flow)
 
     def denoise(self, job: Job) -> Tensor:
         adapters = self._adapters(job)
         if (adapters or self.sampler_name in BATCH_BOUND_SAMPLERS) and len(job.draws) > 1:
             return torch.cat([self.denoise(job.item(index)) for index in range(len(job.draws))])
         comfy.model_management.throw_exception_if_processing_interrupted()
-        model, shape = self.model.clone(), job.latent_shape(self.family, self.channels)
+        model, noise = self.model.clone(), initial_noise(job.draws, job.latent_shape(self.family, self.channels))
         positive, negative = self.conditioned(model, job)
         sigmas = self.sigmas(job.noise_level)
         if job.release is not None:
             model.set_model_denoise_mask_function(
                 lambda sigma, release, extra_options: is_free(release, sigma[0], extra_options["sigmas"])
             )
-        noise = initial_noise(job.draws, shape)
-        with adapted(adapters), CircularConvolutions() if job.wraps else nullcontext():
-            return comfy.sample.sample_custom(
+        if job.wraps and self.family.is_transformer:
+            roll_each_step(model)
+        pads = job.wraps and not self.family.is_transformer
+        with adapted(adapters), CircularConvolutions() if pads else nullcontext():
+            latents = comfy.sample.sample_custom(
                 model,
-                noise,
+                self._framed(noise),
                 self.cfg,
-                sampler_for(self.sampler_name, job.draws, shape, sigmas),
+                sampler_for(self.sampler_name, job.draws, self._framed(noise).shape[1:], sigmas),
                 sigmas,
                 positive,
                 negative,
-                torch.zeros_like(noise) if job.latents is None else job.latents,
-                noise_mask=job.release,
+                self._framed(torch.zeros_like(noise) if job.latents is None else job.latents),
+                noise_mask=None if job.release is None else self._framed(job.release),
                 callback=self.progress.next_call(len(job.draws)),
                 disable_pbar=True,
                 seed=job.draws[0].seed,
             )
+        return latents.reshape(noise.shape)
 
     def _adapters(self, job: Job) -> list[Adapter]:
         return [adapter for adapter in adapters_of(self.model) if any(map(adapter.serves, job.lenses))]
 
     def conditioned(self, model: Any, job: Job) -> list[Conditioning]:
         """Positive and negative for a job. Patches `model` if there is text for a heading."""
-        regions = Regions(conditioning.headings_of(self.positive), job.lenses)
+        regions = Regions(() if job.place in (SKY, GROUND) else conditioning.headings_of(self.positive), job.lenses)
         for name, entries in self.prompts.items():
             if isinstance(job.lenses[0], Camera):
                 conditioning.require_unplaced(name, entries)
             elif job.wraps or regions.texts:
                 conditioning.require_whole(name, entries, ("area",))
         for hint in job.hints:
-            require_family(hint.structure.control, self.family)
-        positive, negative = with_tokens(self.positive, self._adapters(job)), self.negative
+            require_control_family(hint.structure.control, self.family)
+        positive, negative = (
+            with_tokens(conditioning.at_place(self.positive, job.place), self._adapters(job)),
+            self.negative,
+        )
         if job.wraps or job.release is not None:
             positive, negative = map(conditioning.without_sizes, (positive, negative))
-        if regions.texts:
+        if regions.texts and self.family.is_transformer:
+            shares = regions.weights(*(cells := job.latent_shape(self.family, 1)[1:])).unflatten(2, cells)
+            positive = conditioning.masked_by_region(positive, regions, self._framed(shares))
+        elif regions.texts:
             conditioning.attend_by_region(model, regions)
             positive = conditioning.by_region(positive, regions.positive)
             negative = conditioning.by_region(negative, regions.negative)
-        return with_controls([positive, negative], job.hints)
+        return with_controls([positive, negative], job.hints, self.vae)

@@ -8,14 +8,39 @@ from torch import Tensor
 
 from ...streetdiff_core.errors import InputError
 from ...streetdiff_core.prompts.headings import HeadingText, Regions, Text
+from ...streetdiff_core.prompts.places import STREET, Wording
 
 Conditioning = list[list[Any]]
 HEADINGS = "streetdiff_headings"
+PLACES = "streetdiff_places"
+OF_TOKENS = ("attention_mask", "attention_mask_img_shape")  # options that hold for one text's tokens only
 SIZE_KEYS = ("width", "height", "target_width", "target_height")
 
 
 def encoded(clip: Any, text: str) -> Text:
     return Text(*clip.encode_from_tokens(clip.tokenize(text), return_pooled=True))
+
+
+def with_places(clip: Any, wording: Wording) -> Conditioning:
+    """The street's text as CLIP Text Encode gives it, with each other place's riding along."""
+    places = {place: clip.encode_from_tokens_scheduled(clip.tokenize(t)) for place, t in wording.by_place().items()}
+    return node_helpers.conditioning_set_values(places.pop(STREET), {PLACES: places})
+
+
+def places_of(conditioning: Conditioning) -> dict[str, Conditioning]:
+    return next((options[PLACES] for _, options in conditioning if PLACES in options), {})
+
+
+def _without(options: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if key not in keys}
+
+
+def at_place(conditioning: Conditioning, place: str) -> Conditioning:
+    """A place's text, with the settings that later nodes gave the street's, such as Flux's guidance."""
+    if place not in (places := places_of(conditioning)):
+        return conditioning
+    later = _without(conditioning[0][1], (*OF_TOKENS, "start_percent", "end_percent", "strength"))
+    return [[tokens, later | options] for tokens, options in places[place]]
 
 
 def with_heading(conditioning: Conditioning, clip: Any, text: str, heading: float, spread: float) -> Conditioning:
@@ -49,7 +74,7 @@ def require_whole(name: str, conditioning: Conditioning, keys: tuple[str, ...]) 
 
 def without_sizes(conditioning: Conditioning) -> Conditioning:
     """SDXL then gets the size of whatever is being sampled."""
-    return [[tokens, {k: v for k, v in options.items() if k not in SIZE_KEYS}] for tokens, options in conditioning]
+    return [[tokens, _without(options, SIZE_KEYS)] for tokens, options in conditioning]
 
 
 def by_region(conditioning: Conditioning, arrange: Callable[[Text], Text]) -> Conditioning:
@@ -59,6 +84,19 @@ def by_region(conditioning: Conditioning, arrange: Callable[[Text], Text]) -> Co
         text = arrange(Text(tokens, options.get("pooled_output")))
         entries.append([text.tokens, {"cross_attn_controlnet": tokens, **options, "pooled_output": text.pooled}])
     return entries
+
+
+def masked_by_region(conditioning: Conditioning, regions: Regions, shares: Tensor) -> Conditioning:
+    """For models without cross-attention: a pass for each region, blended by the regions' `shares` (B, R, ...)."""
+    require_whole("positive", conditioning, ("mask",))
+    entries = []
+    for tokens, options in conditioning:
+        entries.append([tokens, options | {"mask": shares[:, 0]}])
+        for region, local in enumerate(regions.texts, 1):
+            text = Text(tokens, options.get("pooled_output")).joined(local.text)
+            own = {"pooled_output": text.pooled, "mask": shares[:, region]}
+            entries.append([text.tokens, _without(options, OF_TOKENS) | own])
+    return [entry for entry in entries if entry[1]["mask"].any()]
 
 
 def attend_by_region(model: Any, regions: Regions) -> None:

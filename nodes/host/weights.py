@@ -14,7 +14,7 @@ from ...streetdiff_core.attention.modules import Architecture, Coupling
 from ...streetdiff_core.attention.weights import FOLDERS, HOW_TO_TRAIN, VERSION_KEY, load_weights, require_base
 from ...streetdiff_core.errors import InputError, require_choice
 from ...streetdiff_core.mini.architecture import BUNDLED_STAGES
-from .backend import family_of
+from .families import family_of
 
 UNTRAINED_WAY = "The Pano Branch followed by the Multi-View Sampler needs no weights."
 STAGE_OF = {"caa": "2", "pam": "3"}
@@ -42,7 +42,7 @@ def load_lora(name: str, model: Any) -> dict[str, Any]:
 
 def _require_base(name: str, trained_for: Architecture, model: Any) -> None:
     family, config = family_of(model), model.model.model_config.unet_config
-    widths = tuple(config["model_channels"] * multiple for multiple in config["channel_mult"])
+    widths = tuple(config["model_channels"] * multiple for multiple in config.get("channel_mult", ()))
     require_base(f"The weights in {name}", trained_for, family.name, widths)
 
 

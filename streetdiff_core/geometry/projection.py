@@ -83,7 +83,7 @@ class Patch:
 
     @classmethod
     def of(cls, camera: Camera, sphere: Sphere) -> "Patch":
-        slack = 2 + 360 / sphere.width
+        slack = min(2, math.degrees(max(camera.width, camera.height) / camera.density) / 45) + 360 / sphere.width
         (lowest, highest), pitches = pitch_range(camera), sphere.pitches()
         rows = slice(int((pitches > highest + slack).sum()), int((pitches >= lowest - slack).sum()))
         reach = turn(angles(camera.resized(129, 129).rays())[0] - camera.heading).abs().max()

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..errors import InputError, reading, require_range
-from .cameras import Camera, as_matrix
+from .cameras import MAX_VIEW_SIZE, Camera, as_matrix
 
 RIG_VERSION = 1
 MAX_CAMERAS = 256
@@ -42,6 +42,15 @@ class Rig:
             return self
         scaled = ((camera, size / max(camera.width, camera.height)) for camera in self.cameras)
         return Rig(tuple(c.resized(round(c.width * scale), round(c.height * scale)) for c, scale in scaled))
+
+    def joined(self, other: "Rig") -> "Rig":
+        """These cameras and then another rig's, which are numbered where their names are taken."""
+        cameras = {camera.name: camera for camera in self.cameras}
+        for camera in other.cameras:
+            names = (camera.name, *(f"{camera.name} {number}" for number in range(2, len(cameras) + 2)))
+            name = next(name for name in names if name not in cameras)
+            cameras[name] = replace(camera, name=name)
+        return Rig(tuple(cameras.values()))
 
     def to_json(self) -> str:
         fields = ("width", "height", "intrinsic", "cam_to_ego")
@@ -87,8 +96,24 @@ def ring(size: int = 512, count: int = 8, fov: float = 90) -> Rig:
     return Rig(tuple(Camera.looking(360 * i / count, 0, fov, size, f"{i:02}") for i in range(count)))
 
 
+def poles(size: int = 512) -> Rig:
+    """Up and down, wide enough to overlap the ring."""
+    return Rig(tuple(Camera.looking(*CUBE_FACES[name], 100, size, name) for name in ("up", "down")))
+
+
+def sphere(size: int = 512) -> Rig:
+    return Rig(ring(size).cameras + poles(size).cameras)
+
+
 def cube(size: int = 512) -> Rig:
     return Rig(tuple(Camera.looking(*facing, 90, size, name) for name, facing in CUBE_FACES.items()))
+
+
+def one_view(heading: float, pitch: float, fov: float, width: int = 512, height: int = 512) -> Rig:
+    """`fov` is from side to side."""
+    shrink = min(1, MAX_VIEW_SIZE / max(width, height))
+    width, height = round(width * shrink), round(height * shrink)
+    return Rig((Camera.looking(heading, pitch, fov, width).reframed(width, height),))
 
 
 def car(size: int = 512) -> Rig:
@@ -102,7 +127,7 @@ def car(size: int = 512) -> Rig:
     return Rig(tuple(cameras))
 
 
-RIG_PRESETS: dict[str, Callable[[], Rig]] = {"ring": ring, "cube": cube, "car": car}
+RIG_PRESETS: dict[str, Callable[[], Rig]] = {"ring": ring, "cube": cube, "car": car, "sphere": sphere, "poles": poles}
 
 
 def load_rig(name_or_path: str) -> Rig:

@@ -4,17 +4,19 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate
+from torch.nn.functional import avg_pool2d, interpolate, max_pool2d
 
 from ..errors import InputError
 from .filters import clamp_like, is_inside, look_up
-from .projection import Patch, spread
+from .projection import Patch, extract, spread
 from .rigs import Rig
 from .sphere import MAX_PANORAMA_WIDTH, Sphere
 
 CENTRE_FALLOFF = 0.1  # SphereDiff's: one view dominates almost everywhere, so nothing is averaged into blur
 EDGE_FADE = 0.05
 ASPECT_TOLERANCE = 0.02
+UNCHANGED = 2 / 255  # more than a trip through an 8-bit file alters
+EDIT_MARGIN = 6  # view pixels round an edit that are pasted with it
 
 
 def by_camera(pictures: Sequence[Tensor], rig: Rig) -> list[Tensor]:
@@ -100,13 +102,41 @@ def stitch(
     return panoramas, (total > 0).float()
 
 
-def stitch_band(pictures: Sequence[Tensor], rig: Rig) -> Tensor:
+def paste(views: Sequence[Tensor], rig: Rig, backgrounds: Tensor, *, nearest: bool = False) -> tuple[Tensor, Tensor]:
+    """Panoramas (B, C, H, W) with what was edited in their views, and how much each pixel (B, H, W) took from them.
+
+    What a view shows unchanged keeps the background's own pixels, which may be finer than the view's.
+    """
+    sphere, scenes = Sphere.of(backgrounds, "background"), max(len(views[0]), len(backgrounds))
+    if {len(views[0]), len(backgrounds)} - {1, scenes}:
+        raise InputError(f"Batch sizes differ: views has {len(views[0])} scenes, background has {len(backgrounds)}.")
+    panoramas = backgrounds.expand(scenes, -1, -1, -1).clone()
+    taken = torch.zeros_like(panoramas[:, :1])
+    for camera, view in zip(rig.cameras, views, strict=True):
+        (original,) = extract(backgrounds, [camera.resized(view.shape[3], view.shape[2])], nearest=nearest)
+        edited = ((view - original).abs().amax(1, keepdim=True) > UNCHANGED).float()
+        patch = Patch.of(camera, sphere)
+        if nearest:
+            opacity = look_up(edited, patch.positions, "nearest") * is_inside(patch.positions)
+        else:
+            wide = max_pool2d(edited, 2 * EDIT_MARGIN + 1, 1, EDIT_MARGIN)
+            soft = avg_pool2d(wide, EDIT_MARGIN + 1, 1, EDIT_MARGIN // 2, count_include_pad=False)
+            opacity = look_up(soft, patch.positions, "bilinear") * _fade(patch.positions)
+        colours = spread(view, camera, sphere, patch, nearest=nearest)
+        patch.write(panoramas, patch.read(panoramas).lerp(colours, opacity))
+        patch.write(taken, patch.read(taken).maximum(opacity))
+    return panoramas, taken[:, 0]
+
+
+def stitch_band(pictures: Sequence[Tensor], rig: Rig, most_width: int = MAX_PANORAMA_WIDTH) -> Tensor:
     """One scene's views (C, h, w) as the band (C, H, W) that they cover, at their own detail."""
     views = by_camera(pictures, rig)
-    return stitch(views, rig, covered_band(rig, natural_width(views, rig)))[0][0]
+    return stitch(views, rig, covered_band(rig, min(most_width, natural_width(views, rig))))[0][0]
+
+
+def _fade(positions: Tensor) -> Tensor:
+    return ((1 + 1e-5 - positions.abs().amax(-1)) / EDGE_FADE).clamp(0, 1)
 
 
 def _weight(positions: Tensor) -> Tensor:
-    u, v = positions.unbind(-1)
-    fade = ((1 + 1e-5 - torch.maximum(u.abs(), v.abs())) / EDGE_FADE).clamp(0, 1)
-    return (torch.hypot(u, v).clamp(max=2) / -CENTRE_FALLOFF).exp() * fade
+    return (torch.hypot(*positions.unbind(-1)).clamp(max=2) / -CENTRE_FALLOFF).exp() * _fade(positions)

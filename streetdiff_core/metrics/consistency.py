@@ -1,12 +1,13 @@
 """Seams, detail and agreement. Blur flatters seams and agreement, so always report detail beside them."""
 
 from collections.abc import Iterable, Sequence
+from itertools import product
 
 import torch
 from torch import Tensor
 
 from ..geometry.filters import look_up, wrap_columns
-from ..geometry.rigs import Rig
+from ..geometry.rigs import Rig, cube
 from ..scene.transfer import Painted
 
 
@@ -22,6 +23,23 @@ def seam_ratio(panorama: Tensor, headings: Sequence[float] = (180,)) -> float:
     """The mean colour step across the joins at `headings`, over the mean step between any neighbouring columns."""
     steps = (panorama - panorama.roll(1, -1)).abs().flatten(0, -2).mean(0)
     return float(steps[_columns_after(headings, len(steps))].mean() / steps.mean().clamp(min=1e-12))
+
+
+def cube_edge_ratios(faces: Sequence[Tensor]) -> dict[str, float]:
+    """The seam ratio on each of the twelve edges of a cubemap's faces (C, s, s), in the `cube` rig's order."""
+    cameras, ratios = cube(side := faces[0].shape[-1]).cameras, dict[str, list[float]]()
+    axes = torch.stack([camera.rotation[:, 2] for camera in cameras])
+    for face, camera in zip(faces, cameras, strict=True):
+        beyond = camera.reframed(side + 2, side + 2).rays()
+        for axis, end in product((0, 1), (0, -1)):
+            rays = beyond.select(axis, end)[None, 1:-1]
+            other = int((axes @ rays.mean((0, 1))).argmax())
+            across = look_up(faces[other][None], cameras[other].locate(rays), "nearest")[0, :, 0] - face.select(
+                axis + 1, end
+            )
+            steps = [float(across.abs().mean()), float(face.diff(dim=axis + 1).abs().mean())]
+            ratios.setdefault("-".join(sorted((camera.name, cameras[other].name))), []).extend(steps)
+    return {edge: (a + c) / max(b + d, 1e-12) for edge, (a, b, c, d) in ratios.items()}
 
 
 def _laplacian(pictures: Tensor) -> Tensor:

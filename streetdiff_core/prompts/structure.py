@@ -1,5 +1,6 @@
 """Structure prompts: a ControlNet, and a source that gives any lens its hint."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -18,7 +19,7 @@ from ..scene.render import Frame, Scene, boundaries
 from .palettes import read_segmentation
 
 # Each kind of hint, with the number by which a union ControlNet knows it.
-UNION_TYPES = {"segmentation": 5, "contour": 3, "contour from segmentation": 3, "sketch": 2, "depth": 1}
+UNION_TYPES = {"segmentation": 5, "contour": 3, "contour from segmentation": 3, "sketch": 2, "depth": 1, "tile": 6}
 KINDS = tuple(UNION_TYPES)
 MIN_INK = 0.05
 PLAN_STRENGTHS = {"segmentation": 0.7, "contour": 0.5}
@@ -41,6 +42,9 @@ class Source(Protocol):
     def hints(self, lenses: Sequence[Lens], scene: int, render: Render, /) -> tuple[Tensor, Tensor]:
         """Pictures (B, 3, H, W) and their coverage (B, 1, H, W)."""
 
+    def labels(self, sphere: Sphere, scene: int, /) -> Tensor | None:
+        """Classes (H, W), if it knows them; 0 is unlabelled."""
+
 
 @dataclass(frozen=True)
 class PlanSource:
@@ -53,6 +57,11 @@ class PlanSource:
 
     def __post_init__(self) -> None:
         require_choice("kind", self.kind, KINDS)
+        if self.kind == "tile":
+            raise InputError("kind is tile, which follows a picture. Connect the panorama as image, not a plan.")
+
+    def labels(self, sphere: Sphere, _scene: int) -> Tensor:
+        return self.scene.view(sphere).labels()
 
     def hints(self, lenses: Sequence[Lens], _scene: int, render: Render) -> tuple[Tensor, Tensor]:
         pictures = torch.stack([self._hint(render(self.scene, lens)) for lens in lenses])
@@ -74,17 +83,24 @@ class PictureSource:
             readings = [read_segmentation(picture) for picture in pictures]
             self.maps = torch.stack([reading.labels for reading in readings])[:, None].float()
             self.report = "\n".join(dict.fromkeys(reading.report() for reading in readings))
+        elif kind == "tile":
+            self.maps = pictures
         elif kind == "depth":
             self.maps = pictures.mean(1, keepdim=True).clamp(0, 1)
         else:
             self.maps = torch.stack([ink(picture, firm=kind == "sketch") for picture in pictures])
+
+    def labels(self, sphere: Sphere, scene: int) -> Tensor | None:
+        if not self.kind.endswith("segmentation"):
+            return None
+        return extract(self.maps[scene % self.scenes, None], [sphere], nearest=True, blank_outside=True)[0][0, 0].long()
 
     def hints(self, lenses: Sequence[Lens], scene: int, _render: Render) -> tuple[Tensor, Tensor]:
         is_labels = self.kind.endswith("segmentation")
         views = torch.cat(extract(self.maps[scene % self.scenes, None], lenses, nearest=is_labels))
         if is_labels:
             views = torch.stack([_label_hint(v[0].long(), self.kind, x) for v, x in zip(views, lenses, strict=True)])
-        elif self.kind != "depth":  # shrinking dims a thin line in proportion
+        elif self.kind not in ("depth", "tile"):  # shrinking dims a thin line in proportion
             gains = torch.tensor([max(1, self.sphere.density / lens.density) for lens in lenses])
             views = (views * gains.view(-1, 1, 1, 1)).clamp(max=1)
         covered = torch.stack([coverage(self.sphere, lens) for lens in lenses])[:, None].float()
@@ -128,7 +144,10 @@ class Hint:
 
 
 def confine(residual: Tensor, covered: Tensor) -> Tensor:
-    """A ControlNet's output (k * B, C, h, w), switched off outside a coverage (B, 1, H, W)."""
+    """A ControlNet's output (k * B, C, h, w) or (k * B, h * w, C), switched off outside a coverage (B, 1, H, W)."""
+    if residual.ndim == 3:
+        height = round(math.sqrt(residual.shape[1] * covered.shape[2] / covered.shape[3]))
+        return confine(residual.mT.unflatten(2, (height, -1)), covered).flatten(2).mT
     mask = interpolate(covered, residual.shape[2:], mode="area").to(residual)
     return residual * mask.repeat(len(residual) // len(covered), 1, 1, 1)
 

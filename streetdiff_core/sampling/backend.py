@@ -1,15 +1,16 @@
 """What the samplers need from ComfyUI or diffusers."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 from torch import Tensor
 
 from ..errors import InputError
 from ..geometry.cameras import Camera, Lens
 from ..mini.architecture import LATENT_SCALE, TEXT_WIDTH
+from ..prompts.places import STREET
 from ..prompts.structure import Hint
 from .noise import Draw
 
@@ -26,6 +27,7 @@ class Family:
     latent_scale: int = 8
     cfg: float = 6.0
     noise_level: float = 0.64  # StochSync's
+    is_transformer: bool = False
 
     def fit(self, width: float, height: float) -> tuple[int, int]:
         """The nearest size that the model takes."""
@@ -48,8 +50,8 @@ MINI = Family("the mini", 128, 512, LATENT_SCALE, cfg=2.0)
 FAMILY_BY_TEXT_WIDTH = {TEXT_WIDTH: MINI, 768: SD15, 1024: SD2, 1280: SDXL, 2048: SDXL}
 
 
-def require_plain_unet(input_channels: int) -> None:
-    if input_channels != 4:
+def require_text_to_image(input_channels: int, latent_channels: int = 4) -> None:
+    if input_channels != latent_channels:
         raise InputError(
             f"model is an inpainting or image-editing checkpoint ({input_channels} input channels), "
             "which needs a picture to start from. Load its ordinary text-to-image version."
@@ -67,6 +69,7 @@ class Job:
     noise_level: float = 1.0
     release: Tensor | None = None  # (B, 1, h, w), see `schedule.is_free`
     wraps: bool = False
+    place: str = STREET  # whose text it takes
 
     def latent_shape(self, family: Family, channels: int) -> tuple[int, int, int]:
         return channels, self.lenses[0].height // family.latent_scale, self.lenses[0].width // family.latent_scale
@@ -75,13 +78,19 @@ class Job:
         one = slice(index, index + 1)
         hints = [Hint(hint.structure, hint.pictures[one], hint.covered[one]) for hint in self.hints]
         latents, release = (None if x is None else x[one] for x in (self.latents, self.release))
-        return Job(self.lenses[one], self.draws[one], hints, latents, self.noise_level, release, self.wraps)
+        return replace(
+            self, lenses=self.lenses[one], draws=self.draws[one], hints=hints, latents=latents, release=release
+        )
 
 
 class Backend(Protocol):
     """A model with its prompts and sampler settings. Pictures are (B, 3, H, W) on the CPU."""
 
     family: Family
+
+    @property
+    def places(self) -> Mapping[str, Any]:
+        """The prompt for each place other than the street, or nothing."""
 
     def expect(self, pictures: int) -> None:
         """Add to the number of pictures that the progress bar counts."""

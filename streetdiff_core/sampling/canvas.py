@@ -4,56 +4,67 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d
+from torch.nn.functional import adaptive_max_pool2d, interpolate, pad
 
 from ..geometry.cameras import Camera
-from ..geometry.filters import cell_centres, resize
+from ..geometry.filters import resize
 from ..geometry.projection import Patch, extract, spread
 from ..geometry.sphere import Sphere
+from .blending import release_ramp, without_masked
 
 OVERSAMPLING = 16  # canvas width per unit of focal length: 4096 for 90° views of 512 px
 MAX_UPSCALED_WIDTH = 8192
-FADE = 0.25  # of the release ramp: the outer eighth of a view on each side
-HELD = 0.125  # cells below this on the ramp are held to the end, or nearly
-TONE_GRID = 32
+FADE = 0.25  # of the release ramp: the outer eighth of a ring view on each side
 
 
-def release_ramp(positions: Tensor) -> Tensor:
-    """1 down a view's centre column, falling to 0 at its edges, for positions (..., 2)."""
-    u, v = positions.abs().unbind(-1)
-    return torch.minimum(1 - u, 4 * (1 - v)).clamp(0, 1)
-
-
-def match_tone(painted: Tensor, original: Tensor) -> Tensor:
-    """Remove a view's (3, H, W) colour drift: gain, offset and tilt per channel, fitted where it was held."""
-    small, target = (adaptive_avg_pool2d(picture, TONE_GRID) for picture in (painted, original))
-    held = release_ramp(cell_centres(TONE_GRID, TONE_GRID)) < HELD
-
-    def features(picture: Tensor) -> Tensor:
-        place = cell_centres(*picture.shape[1:]).expand(3, -1, -1, -1)
-        return torch.cat([torch.ones_like(picture)[..., None], picture[..., None], place], -1)
-
-    known, error = features(small)[:, held], (target - small)[:, held, None]
-    ridge = torch.diag(torch.tensor([2e-3, 2e-5, 1e-3, 1e-3])) * held.sum()  # in doubt, it is a gain
-    fit = torch.linalg.solve(known.mT @ known + ridge, known.mT @ error)
-    return (painted + (features(painted) * fit.view(3, 1, 1, 4)).sum(-1)).clamp(0, 1)
+def lossless_width(cameras: Sequence[Camera]) -> int:
+    """A canvas width at which trips to these cameras and back lose no detail."""
+    return min(MAX_UPSCALED_WIDTH, 16 * round(OVERSAMPLING * max(camera.density for camera in cameras) / 16))
 
 
 class Canvas:
-    def __init__(self, panorama: Tensor, cameras: Sequence[Camera]) -> None:
-        """A copy of a panorama (1, 3, H, W), enlarged so that trips to `cameras` and back lose no detail."""
-        source = Sphere.of(panorama)
-        wanted = min(MAX_UPSCALED_WIDTH, 16 * round(OVERSAMPLING * max(camera.density for camera in cameras) / 16))
-        width = max(source.width, wanted)
-        self.sphere = source if width == source.width else Sphere.spanning(width, source.max_pitch)
-        self.pixels = resize(panorama, width, self.sphere.height, wraps=True).clone()
+    def __init__(self, panorama: Tensor, width: int = 0, *, whole: bool = False) -> None:
+        """A copy of a panorama (1, 3, H, W) at another width. With `whole`, a band's edges go on to the poles."""
+        source, self.source = Sphere.of(panorama), panorama
+        self.sphere = source if width in (0, source.width) else Sphere.spanning(width, source.max_pitch)
+        height, margin = self.sphere.height, 0
+        if whole:
+            self.sphere = Sphere.spanning(self.sphere.width)
+            margin = (self.sphere.height - height) // 2
+        band = resize(panorama, self.sphere.width, self.sphere.height - 2 * margin, wraps=True)
+        self.pixels = pad(band, (0, 0, margin, margin), "replicate")
+        self.touched = torch.zeros(self.sphere.height, self.sphere.width, dtype=torch.bool)
 
     def render(self, cameras: Sequence[Camera]) -> list[Tensor]:
         """One view (3, h, w) per camera."""
         return [view[0] for view in extract(self.pixels, cameras)]
 
-    def paint(self, camera: Camera, view: Tensor) -> None:
-        """Write a view (3, h, w), fading in from its edges. No pixel outside it changes."""
+    def sized(self, mask: Tensor) -> Tensor:
+        """A mask (h, w) on the canvas's pixels."""
+        size = self.touched.shape
+        return mask if mask.shape == size else interpolate(mask[None, None], size, mode="bilinear")[0, 0]
+
+    def erase(self, mask: Tensor) -> None:
+        """Replace what a mask (H, W) covers by the colours round it."""
+        marked = mask.any(1).nonzero()[:, 0]
+        rows = slice(max(0, int(marked[0]) - 8), int(marked[-1]) + 9)
+        self.pixels[0, :, rows] = without_masked(self.pixels[0, :, rows], mask[rows])
+
+    def paint(self, camera: Camera, view: Tensor, mask: Tensor | None = None, *, flat: bool = False) -> None:
+        """Write a view (3, h, w), fading in from its edges. No pixel outside it, or outside the mask, changes."""
         patch = Patch.of(camera, self.sphere)
-        opacity = (release_ramp(patch.positions) / FADE).clamp(max=1)
+        opacity = (release_ramp(patch.positions, flat=flat) / (1 if flat else FADE)).clamp(max=1)
+        opacity = opacity if mask is None else opacity * patch.read(mask)
         patch.write(self.pixels, patch.read(self.pixels).lerp(spread(view[None], camera, self.sphere, patch), opacity))
+        patch.write(self.touched, patch.read(self.touched) | (opacity > 0))
+
+    def finished(self, least_width: int) -> Tensor:
+        """The panorama (3, H, W) without its oversampling. If only a part was painted, the rest is the source's."""
+        source = Sphere.of(self.source)
+        is_partial = abs(source.max_pitch - self.sphere.max_pitch) < 1 and not self.touched.any(0).all()
+        if not is_partial or source == self.sphere:
+            width = min(self.sphere.width, max(source.width, least_width))
+            height = round(self.sphere.height * width / self.sphere.width)
+            return resize(self.pixels, width, height, wraps=True)[0]
+        touched = adaptive_max_pool2d(self.touched[None].float(), (source.height, source.width)) > 0
+        return resize(self.pixels, source.width, source.height, wraps=True).where(touched, self.source)[0]

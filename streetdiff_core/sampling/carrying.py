@@ -13,7 +13,7 @@ from ..scene.render import Frame, Scene
 from ..scene.transfer import Painted, fill_gaps
 from .noise import SEED_RANGE, Draw, derive_seed
 from .panorama import panorama_grid, sample_panorama
-from .views import Street360, ViewPainter, at_full_size, starts_of
+from .views import RigSampler, Street360, at_full_size, starts_of
 
 MOST_SOURCES = 18  # the latest views
 SHARPER = 1.1  # a later view must be this much sharper to replace an earlier one, so that copies are not copied
@@ -23,7 +23,7 @@ LEAST_KNOWN = 0.35  # a view with less to go on starts from pure noise
 PANORAMA_DENSITY = 2  # the panorama's frame is at most this many times the default width
 
 
-class CarryingSampler(ViewPainter):
+class CarryingSampler(RigSampler):
     """The panorama, taken at the plan's viewpoint, gives every camera its first look."""
 
     def sample(self, scene: Scene, panoramas: Tensor | None, seed: int, batch_size: int = 1) -> list[Street360]:
@@ -40,12 +40,14 @@ class CarryingSampler(ViewPainter):
             start = sample_panorama(self.backend, default, self.structures, seed, number)
         sphere = Sphere.spanning(min(start.shape[-1], PANORAMA_DENSITY * default.width), Sphere.of(start).max_pitch)
         panorama, painted, raw = Painted(scene.view(sphere), start[0]), list[Painted](), {}
+        painter = self.painter(number)
         for index, camera in enumerate(self.cameras):
             frame = scene.view(camera)
             before, sharpness = _gathered(panorama, painted, frame)
             level = self.noise_level if (sharpness > 0).float().mean() >= LEAST_KNOWN else 1
             draws = [Draw(derive_seed((seed + number) % SEED_RANGE, index))]
-            view = self.paint([index], draws, [before], level, number, _release(sharpness, self.cells(index)))[0]
+            release = _release(sharpness, painter.cells(camera))[None, None]
+            view = painter.paint([camera], draws, [before], level, painter.place(camera), release)[0]
             raw[index] = _without_drift(view, before, sharpness)
             painted = [*painted, Painted(frame, raw[index])][-MOST_SOURCES:]
         return Street360(at_full_size(raw, self.rig), raw, start[0])

@@ -19,11 +19,12 @@ def sigma_at(noise_level: float) -> float:
     return float((1 / signal - 1).sqrt())
 
 
-def tail(schedule: Callable[[int], Tensor], steps: int, noise_level: float) -> Tensor:
+def tail(schedule: Callable[[int], Tensor], steps: int, noise_level: float, *, is_flow: bool = False) -> Tensor:
     """The last `steps` steps of whichever of the user's schedules then starts nearest to the noise level."""
     if noise_level >= 1:
         return schedule(steps)
     target, lengths = sigma_at(noise_level), range(steps, MAX_STRETCH * steps)
+    target = target / (1 + target) if is_flow else target
 
     def end_of(length: int) -> Tensor:
         return schedule(length)[-(steps + 1) :]

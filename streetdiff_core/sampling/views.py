@@ -1,27 +1,30 @@
 """Views that agree: alternating masked passes over one canvas, after StochSync (Kim et al., 2025)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from ..errors import InputError, require_range
 from ..geometry.cameras import Camera
-from ..geometry.filters import cell_centres, resize
+from ..geometry.filters import resize
 from ..geometry.projection import extract, pitch_range
 from ..geometry.rigs import Rig
-from ..geometry.sphere import Sphere
-from ..prompts.structure import Structure, count_scenes, hints_for
-from .backend import Backend, Job
-from .canvas import Canvas, match_tone, release_ramp
-from .noise import SEED_RANGE, Draw, derive_seed
+from ..geometry.sphere import MAX_PANORAMA_WIDTH, Sphere
+from ..geometry.stitching import stitch_band
+from ..prompts.places import sees_horizon, sphere_labels
+from ..prompts.structure import Structure, count_scenes
+from .backend import Backend
+from .canvas import Canvas, lossless_width
+from .noise import SEED_RANGE, Draw
+from .painter import Painter
 from .panorama import panorama_grid, sample_panorama
+from .passes import REFINE_LEVEL, TILED_REFINE_LEVEL, BandPass, Pass, Planner
 
 VIEW_STEPS = 16
-EARLIER_ROUND = 0.16  # each round starts this much noisier than the next
-LATER_SETS = 0.92  # the first set of a round sets the level; the others take this share of it
+STITCHED_WIDTH = 4096
 BAND_SLACK = 3.0  # degrees that a view may reach past a band
+NEEDS_PLACES = "Make positive with a Street Prompt, which has text for the sky and the ground"
 
 
 @dataclass(frozen=True)
@@ -33,88 +36,96 @@ class ViewSettings:
     rounds: int = 0
     sample_size: int = 0
     views_at_once: int = 4
+    refine_width: int = 0
+    repair: bool = False
 
     def __post_init__(self) -> None:
         require_range("noise_level", self.noise_level, 0, 1)
         require_range("rounds", self.rounds, 0, 4)
         require_range("sample_size", self.sample_size, 0, 4096)
         require_range("views_at_once", self.views_at_once, 1, 64)
+        require_range("refine_width", self.refine_width, 0, MAX_PANORAMA_WIDTH)
 
 
 @dataclass(frozen=True)
 class Street360:
     views: list[Tensor]  # (3, h, w) at each camera's size
     raw_views: dict[int, Tensor]  # by camera, as last decoded, before any fusion
-    panorama: Tensor | None  # (3, H, W), the canvas
+    panorama: Tensor | None  # (3, H, W)
+
+    def stitched(self, rig: Rig) -> Tensor:
+        """For views that had no canvas. A long lens would ask for a huge one, so they are joined small."""
+        return stitch_band(self.views, rig, most_width=STITCHED_WIDTH)
 
 
-def disjoint_sets(cameras: dict[int, Camera]) -> list[list[int]]:
-    """Cameras dealt into sets within which none overlap: the ring gives its even and its odd views."""
-    rays = {index: camera.resized(24, 24).rays() for index, camera in cameras.items()}
-
-    def overlap(a: int, b: int) -> bool:
-        return any((cameras[i].locate(rays[j]).abs().amax(-1) < 0.98).any() for i, j in ((a, b), (b, a)))
-
-    sets: list[list[int]] = []
-    for index in cameras:
-        home = next((members for members in sets if not any(overlap(index, other) for other in members)), None)
-        if home is None:
-            sets.append(home := [])
-        home.append(index)
-    return sets
+def reach_of(camera: Camera) -> float:
+    return max(map(abs, pitch_range(camera)))
 
 
-def require_covered(cameras: Sequence[Camera], sphere: Sphere) -> None:
+def require_covered(cameras: Sequence[Camera], sphere: Sphere, remedy: str = "Connect a taller panorama") -> None:
     for camera in cameras:
-        reach = max(map(abs, pitch_range(camera)))
-        if reach > sphere.max_pitch + BAND_SLACK:
+        if reach_of(camera) > sphere.max_pitch + BAND_SLACK:
             raise InputError(
-                f"rig: camera {camera.name} sees {reach:.0f}° from the horizon, but the panorama covers only "
-                f"±{sphere.max_pitch:.0f}°. Connect a taller panorama (2:1 covers everything), or use a level rig."
+                f"rig: camera {camera.name} sees {reach_of(camera):.0f}° from the horizon, but the panorama covers "
+                f"only ±{sphere.max_pitch:.0f}°. {remedy}, or use a level rig."
             )
 
 
-def starts_of(panoramas: Tensor | None, structures: Sequence[Structure], batch_size: int) -> list[Tensor | None]:
+def starts_of(
+    panoramas: Tensor | None, structures: Sequence[Structure], batch_size: int, **others: int
+) -> list[Tensor | None]:
     """Each scene's panorama (1, 3, H, W), if there are any."""
     given = 1 if panoramas is None else len(panoramas)
-    scenes = range(count_scenes(structures, batch_size=batch_size, panorama=given))
+    scenes = range(count_scenes(structures, batch_size=batch_size, panorama=given, **others))
     return [None if panoramas is None else panoramas[scene % given, None] for scene in scenes]
-
-
-class ViewPainter:
-    """The one masked view pass, for a rig's cameras at the model's own size."""
-
-    def __init__(self, backend: Backend, rig: Rig, structures: Sequence[Structure], settings: ViewSettings) -> None:
-        self.backend, self.rig, self.structures, self.settings = backend, rig, structures, settings
-        self.cameras = [backend.family.native_camera(camera, settings.sample_size) for camera in rig.cameras]
-        self.noise_level = settings.noise_level or backend.family.noise_level
-
-    def paint(
-        self,
-        chunk: list[int],
-        draws: list[Draw],
-        starts: list[Tensor],
-        level: float,
-        scene: int,
-        release: Tensor | None,
-    ) -> Tensor:
-        """Views (n, 3, h, w) painted over `starts`, or from pure noise if there are none. `release` is by cell."""
-        cameras = [self.cameras[index] for index in chunk]
-        latents = self.backend.encode(torch.stack(starts).clamp(0, 1)) if starts else None
-        release = release if release is None else release.expand(len(chunk), 1, -1, -1)
-        job = Job(cameras, draws, hints_for(self.structures, cameras, scene), latents, level if starts else 1, release)
-        return self.backend.decode(self.backend.denoise(job))
-
-    def cells(self, index: int) -> tuple[int, int]:
-        camera, scale = self.cameras[index], self.backend.family.latent_scale
-        return camera.height // scale, camera.width // scale
 
 
 def at_full_size(raw: dict[int, Tensor], rig: Rig) -> list[Tensor]:
     return [resize(raw[index][None], camera.width, camera.height)[0] for index, camera in enumerate(rig.cameras)]
 
 
-class ViewSampler(ViewPainter):
+class RigSampler:
+    """What the samplers of a rig share. `cameras` are the rig's at the model's own size."""
+
+    def __init__(self, backend: Backend, rig: Rig, structures: Sequence[Structure], settings: ViewSettings) -> None:
+        self.backend, self.rig, self.structures, self.settings = backend, rig, structures, settings
+        self.cameras = [backend.family.native_camera(camera, settings.sample_size) for camera in rig.cameras]
+        self.size = backend.family.native(1, 1, settings.sample_size)[0]
+        self.noise_level = settings.noise_level or backend.family.noise_level
+
+    def painter(self, scene: int) -> Painter:
+        labels = sphere_labels(self.structures, scene) if self.backend.places else None
+        return Painter(self.backend, self.structures, scene, labels, self.settings.views_at_once)
+
+    def planner(self, sphere: Sphere) -> Planner:
+        has_tile = any(each.source.kind == "tile" and each.strength for each in self.structures)
+        return Planner(sphere, self.size, self.noise_level, TILED_REFINE_LEVEL if has_tile else REFINE_LEVEL)
+
+    def expect(self, passes: Sequence[Pass]) -> None:
+        """Count the passes' pictures, and refuse those that have no text to go by."""
+        for one in passes:
+            self.backend.expect(1 if isinstance(one, BandPass) else len(one.cameras))
+            if isinstance(one, BandPass) or one.has_subject or self.backend.places:
+                continue
+            if not all(map(sees_horizon, one.cameras.values())):
+                raise InputError(f"positive would paint a street into views that have no horizon. {NEEDS_PLACES}.")
+
+    def run(self, canvas: Canvas, passes: Sequence[Pass], seed: int, scene: int) -> dict[int, Tensor]:
+        """Returns the rig's own views as last decoded."""
+        painter, raw = self.painter(scene), {}
+        for number, one in enumerate(passes):
+            own_seed = ((seed + scene) % SEED_RANGE, number)
+            if isinstance(one, BandPass):
+                painter.paint_band(canvas, one, self.size, own_seed)
+                continue
+            views = painter.paint_views(canvas, one, own_seed)
+            raw |= {i: view for i, view in views.items() if self.cameras[i : i + 1] == [one.cameras[i]]}
+        return raw
+
+
+class ViewSampler(RigSampler):
+    """Paints a panorama through the rig's cameras. A rig that sees past a band makes it a full sphere."""
+
     def __init__(self, backend: Backend, rig: Rig, structures: Sequence[Structure], settings: ViewSettings) -> None:
         super().__init__(backend, rig, structures, settings)
         self.cameras = [camera.centred() if settings.coupled else camera for camera in self.cameras]
@@ -122,59 +133,48 @@ class ViewSampler(ViewPainter):
     def sample(self, panoramas: Tensor | None, seed: int, batch_size: int = 1) -> list[Street360]:
         """One result per scene, from panoramas (B, 3, H, W) or from nothing; item i is the lone result for seed + i."""
         starts = starts_of(panoramas, self.structures, batch_size)
-        scenes = range(len(starts))
         sphere = panorama_grid(self.backend.family) if panoramas is None else Sphere.of(panoramas)
-        if self.settings.coupled or panoramas is not None:
-            require_covered(self.cameras, sphere)
         if not self.settings.coupled:
-            self.backend.expect(len(scenes) * len(self.cameras))
-            return [self._independent(starts[scene], seed, scene) for scene in scenes]
-        passes = self._passes(unled=panoramas is None and not self.structures)
-        self.backend.expect(len(scenes) * (sum(len(members) for members, _ in passes) + (panoramas is None)))
-        return [self._coupled(starts[scene], passes, seed, scene) for scene in scenes]
+            if panoramas is not None:
+                require_covered(self.cameras, sphere)
+            self.backend.expect(len(starts) * len(self.cameras))
+            return [self._independent(start, seed, scene) for scene, start in enumerate(starts)]
+        if not self.backend.places:
+            require_covered(self.cameras, sphere, f"{NEEDS_PLACES}, connect a taller panorama")
+        whole = max(map(reach_of, self.cameras)) > sphere.max_pitch + BAND_SLACK
+        passes = self._passes(sphere, whole, unled=panoramas is None and not self.structures)
+        self.expect(len(starts) * passes)
+        self.backend.expect(len(starts) * (panoramas is None))
+        streets, width = [], max(sphere.width, lossless_width(self.cameras))
+        for scene, start in enumerate(starts):
+            start = sample_panorama(self.backend, sphere, self.structures, seed, scene) if start is None else start
+            canvas = Canvas(start, width, whole=whole)
+            raw = self.run(canvas, passes, seed, scene)
+            panorama = canvas.finished(lossless_width(self.cameras) // 2)
+            streets.append(Street360(canvas.render(self.rig.cameras), raw, panorama))
+        return streets
 
-    def _passes(self, unled: bool) -> list[tuple[list[int], float]]:
-        """Camera indices and noise level of each pass. A flat panorama that nothing led gets an extra round."""
-        # Street text would paint a horizon into a view of only sky or only ground.
-        ranges = map(pitch_range, self.cameras)
-        level = {i: self.cameras[i] for i, (lowest, highest) in enumerate(ranges) if lowest < 0 < highest}
-        if not level:
-            raise InputError("rig: no camera sees the horizon, so none can take the street prompt. Add level cameras.")
-        sets = disjoint_sets(level)
+    def _passes(self, sphere: Sphere, whole: bool, unled: bool) -> list[Pass]:
+        """A flat panorama that nothing led gets an extra round."""
+        if len(self.cameras) == 1 and not whole:
+            return self.planner(sphere).direction(self.cameras[0])
+        planner, rounds = self.planner(Sphere.spanning(sphere.width)), self.settings.rounds or 1 + unled
+        cameras = {i: camera for i, camera in enumerate(self.cameras) if self.backend.places or sees_horizon(camera)}
+        if not cameras:
+            raise InputError(f"rig: no camera sees the horizon. {NEEDS_PLACES}, or add level cameras.")
+        level = {i: camera for i, camera in cameras.items() if sees_horizon(camera)}
         return [
-            (members, min(1, self.noise_level + EARLIER_ROUND * earlier) * (LATER_SETS if later else 1))
-            for earlier in reversed(range(self.settings.rounds or 1 + unled))
-            for later, members in enumerate(sets)
+            *(planner.band_ends(sphere.max_pitch) if whole else []),
+            *planner.rounds(level, rounds),
+            *(planner.poles(sphere.max_pitch) if whole else []),
+            *planner.rounds({i: camera for i, camera in cameras.items() if i not in level}),
         ]
 
-    def _chunks(self, indices: Sequence[int]) -> Iterator[list[int]]:
-        by_size: dict[tuple[int, int], list[int]] = {}
-        for index in indices:
-            by_size.setdefault((self.cameras[index].width, self.cameras[index].height), []).append(index)
-        step = self.settings.views_at_once
-        yield from (alike[i : i + step] for alike in by_size.values() for i in range(0, len(alike), step))
-
-    def _coupled(self, start: Tensor | None, passes: list[tuple[list[int], float]], seed: int, scene: int) -> Street360:
-        if start is None:
-            start = sample_panorama(self.backend, panorama_grid(self.backend.family), self.structures, seed, scene)
-        canvas = Canvas(start, self.cameras)
-        raw: dict[int, Tensor] = {}
-        for number, (members, level) in enumerate(passes):
-            before = dict(zip(members, canvas.render([self.cameras[index] for index in members]), strict=True))
-            for chunk in self._chunks(members):
-                draws = [Draw(derive_seed((seed + scene) % SEED_RANGE, number, index)) for index in chunk]
-                ramp = release_ramp(cell_centres(*self.cells(chunk[0])))
-                views = self.paint(chunk, draws, [before[i] for i in chunk], level, scene, ramp / ramp.max())
-                raw.update(zip(chunk, views, strict=True))
-            for index in members:
-                canvas.paint(self.cameras[index], match_tone(raw[index], before[index]))
-        return Street360(canvas.render(self.rig.cameras), raw, canvas.pixels[0])
-
     def _independent(self, start: Tensor | None, seed: int, scene: int) -> Street360:
-        before = [] if start is None else [view[0] for view in extract(start, self.cameras)]
+        painter, before = self.painter(scene), [] if start is None else extract(start, self.cameras)
         raw: dict[int, Tensor] = {}
-        for chunk in self._chunks(range(len(self.cameras))):
+        for chunk, place in painter.chunks(dict(enumerate(self.cameras))):
             draws = [Draw((seed + scene) % SEED_RANGE, index, len(self.cameras)) for index in chunk]
-            starts = [before[index] for index in chunk if before]
-            raw.update(zip(chunk, self.paint(chunk, draws, starts, self.noise_level, scene, None), strict=True))
+            cameras, starts = [self.cameras[i] for i in chunk], [before[i][0] for i in chunk if before]
+            raw.update(zip(chunk, painter.paint(cameras, draws, starts, self.noise_level, place), strict=True))
         return Street360(at_full_size(raw, self.rig), raw, None)

@@ -1,6 +1,7 @@
 """Making a flat model see a cylinder."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -10,6 +11,8 @@ from torch.overrides import TorchFunctionMode
 from ..geometry.filters import wrap_columns
 
 MARGIN = 16  # latent columns
+TURN_MARGIN = 4  # tokens
+GOLDEN_SHARE = 0.381966
 
 
 class CircularConvolutions(TorchFunctionMode):
@@ -49,3 +52,31 @@ def decode_wrapped(decode: Callable[[Tensor], Tensor], latents: Tensor) -> Tenso
     picture = wide[..., start : start + width].clone()
     picture[..., : 2 * reach] = wide[..., start + width :][..., : 2 * reach].lerp(picture[..., : 2 * reach], ramp)
     return picture.roll(-reach, -1)
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What a transformer, which has no padding to wrap, sees of a cylinder at one step.
+
+    The cut moves on by the golden angle each step, after SpotDiffusion (Frolov et al., 2024), and a margin is repeated
+    past both ends, so that no column is ever painted at an edge.
+    """
+
+    width: int  # latent columns
+    patch: int  # latent columns in a token
+    step: int
+
+    @property
+    def shift(self) -> int:
+        return self.patch * int(self.step * GOLDEN_SHARE % 1 * (self.width // self.patch))
+
+    def cells(self, latents: Tensor) -> Tensor:
+        return wrap_columns(latents.roll(self.shift, -1), TURN_MARGIN * self.patch)
+
+    def tokens(self, tokens: Tensor) -> Tensor:
+        """The same for tokens (B, h * w, C)."""
+        grid = tokens.mT.unflatten(2, (-1, self.width // self.patch))
+        return wrap_columns(grid.roll(self.shift // self.patch, -1), TURN_MARGIN).flatten(2).mT
+
+    def back(self, latents: Tensor) -> Tensor:
+        return latents.narrow(-1, TURN_MARGIN * self.patch, self.width).roll(-self.shift, -1)

@@ -1,8 +1,8 @@
 """The sampling backend for diffusers: Euler steps with classifier-free guidance."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -14,6 +14,7 @@ from tqdm import tqdm
 from ..attention.lockstep import Pass, Record
 from ..attention.modules import LATENT_CHANNELS, Coupling
 from ..prompts.headings import HeadingText, Regions, Text
+from ..prompts.places import GROUND, SKY
 from ..sampling.backend import Job
 from ..sampling.joint import Ensemble, pack
 from ..sampling.noise import initial_noise
@@ -46,6 +47,7 @@ class DiffusersBackend:
     cfg: float
     headings: Sequence[HeadingText] = ()
     progress: tqdm | None = None
+    places: Mapping[str, Text] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.family, self.device = self.parts.family, self.parts.unet.device
@@ -66,8 +68,9 @@ class DiffusersBackend:
 
     def guided(self, job: Job) -> Callable[..., Tensor]:
         """The guided estimate of a job's clean latents, from noisy ones, sigma, and a pass for each prompt."""
-        regions = Regions(self.headings, job.lenses)
-        texts = [(self.positive, regions.positive), (self.negative, regions.negative)][: 1 if self.cfg == 1 else 2]
+        regions = Regions(() if job.place in (SKY, GROUND) else self.headings, job.lenses)
+        positive = self.places.get(job.place, self.positive)
+        texts = [(positive, regions.positive), (self.negative, regions.negative)][: 1 if self.cfg == 1 else 2]
         prompts = [(text, arrange(text) if regions.texts else text) for text, arrange in texts]
 
         def estimate(x: Tensor, sigma: Tensor, passes: Sequence[Pass | None] = (None, None)) -> Tensor:

@@ -7,12 +7,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ..errors import InputError, require_choice, require_range
+from ..export import gpano
 from ..geometry.projection import extract
 from ..geometry.rigs import RIG_PRESETS
-from ..geometry.sphere import Sphere
+from ..geometry.sphere import MAX_PANORAMA_WIDTH, Sphere
 from ..geometry.stitching import by_camera, covered_band, natural_width, stitch
 from ..maps.sources import MapSettings, read_rig
 from ..pictures import read_picture, write_picture
+from ..prompts.places import Wording
 from ..prompts.structure import KINDS
 from ..sampling.noise import SEED_RANGE
 from ..scene.presets import PRESETS
@@ -58,6 +60,7 @@ def _bev(args: Namespace) -> None:
 
 def _generate(args: Namespace) -> None:
     require_range("--size", args.size, 0, 2048)
+    require_range("--width", args.width, 0, MAX_PANORAMA_WIDTH)
     if args.structure and args.contour_controlnet:
         raise InputError("--contour-controlnet reads a plan's lines. With --structure, name only --controlnet.")
     try:
@@ -88,9 +91,8 @@ def _stitch(args: Namespace) -> None:
     views = by_camera(pictures, rig)
     width = args.width or natural_width(views, rig)
     sphere = covered_band(rig, width) if args.band else Sphere.spanning(width)
-    write_picture(
-        stitch(views, rig, sphere, match_exposure=not args.keep_exposure, nearest=args.labels)[0][0], args.out
-    )
+    panoramas, _ = stitch(views, rig, sphere, match_exposure=not args.keep_exposure, nearest=args.labels)
+    write_picture(panoramas[0], args.out, gpano(sphere))
 
 
 def _add_painting(parser: ArgumentParser, prompt: str) -> None:
@@ -124,6 +126,11 @@ def _parser() -> ArgumentParser:
     generate.add_argument(
         "--heading", nargs=2, action="append", default=[], metavar=("DEGREES", "TEXT"), help="text for one direction"
     )
+    generate.add_argument("--style", default="", help="light, weather and medium, for the street, sky and ground alike")
+    generate.add_argument("--sky", default=Wording.sky, help="text for views of only sky")
+    generate.add_argument("--ground", default=Wording.ground, help="text for views of only ground")
+    generate.add_argument("--band", action="store_true", help="leave out the sky overhead and the ground underfoot")
+    generate.add_argument("--width", type=int, default=0, metavar="PX", help="refine the panorama to this width")
     layout = generate.add_mutually_exclusive_group()
     layout.add_argument("--plan", help=f"{plans} (default: crossroads)")
     layout.add_argument("--structure", type=Path, metavar="IMG", help="a panoramic structure image")

@@ -4,21 +4,26 @@ import json
 import sys
 import time
 from argparse import Namespace
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
 from ..errors import InputError
-from ..geometry.rigs import Rig, ring
+from ..export import gpano
+from ..geometry.rigs import Rig, ring, sphere
+from ..geometry.sphere import Sphere
 from ..geometry.stitching import stitch_band
 from ..metrics.consistency import detail, overlap_psnr, seam_ratio
 from ..pictures import read_picture, write_picture
 from ..prompts.headings import HeadingText
+from ..prompts.places import STREET, Wording
 from ..prompts.structure import PictureSource, Structure, plan_structures
 from ..sampling.backend import MINI
 from ..sampling.carrying import CarryingSampler
 from ..sampling.panorama import PANORAMA_STEPS, panorama_grid, sample_panoramas
+from ..sampling.retouching import Retoucher
 from ..sampling.views import VIEW_STEPS, ViewSampler, ViewSettings
 from ..scene.plan import Plan
 from ..scene.presets import Street
@@ -40,8 +45,10 @@ def _structures(args: Namespace, parts: Parts, picture: PictureSource | None, pl
             f"--plan and --structure need a ControlNet for {parts.family.name}. Name it with --controlnet."
         )
     if picture:
-        if parts.family is MINI and picture.kind == "depth" and not args.controlnet:
-            raise InputError("--kind depth: the mini reads only segmentations and lines. Name another --model.")
+        if parts.family is MINI and picture.kind in ("depth", "tile") and not args.controlnet:
+            raise InputError(
+                f"--kind {picture.kind}: the mini reads only segmentations and lines. Name another --model."
+            )
         return [Structure(main, picture)]
     return plan_structures(Scene(plan), main, lines)
 
@@ -75,36 +82,45 @@ def generate(args: Namespace) -> None:
         print(picture.report, file=sys.stderr)
     plan = plan_source(args.plan or Street.preset).plan(map_settings(args))
     parts = load_model(args.model)
-    structures, rig = _structures(args, parts, picture, plan), ring(args.size or parts.family.view_size)
-    positive, negative = parts.encode_text(args.prompt), parts.encode_text(args.negative)
+    structures, size = _structures(args, parts, picture, plan), args.size or parts.family.view_size
+    rig = ring(size) if args.band else sphere(size)
+    wording = Wording(args.prompt, args.style, args.sky, args.ground).by_place()
+    places, negative = {place: parts.encode_text(t) for place, t in wording.items()}, parts.encode_text(args.negative)
     headings = [HeadingText(parts.encode_text(text), heading) for heading, text in args.heading if text.strip()]
     cfg = parts.family.cfg if args.cfg is None else args.cfg
 
     started = time.perf_counter()
     with tqdm(total=0, unit="step", disable=None) as progress:
         pano_backend, view_backend = (
-            DiffusersBackend(parts, positive, negative, args.steps or steps, cfg, headings, progress)
+            DiffusersBackend(parts, places[STREET], negative, args.steps or steps, cfg, headings, progress, places)
             for steps in (PANORAMA_STEPS, VIEW_STEPS)
         )
         first = sample_panoramas(pano_backend, panorama_grid(parts.family, 4 * args.size), structures, args.seed)
         settings = ViewSettings(rounds=1 if structures else 2, sample_size=args.size)
         (street,) = ViewSampler(view_backend, rig, structures, settings).sample(first, args.seed)
-    panorama = stitch_band(street.views, rig)
+        level = ring(size)
+        raw = [street.raw_views[index] for index in range(len(level))]
+        if args.width and street.panorama is not None:
+            refiner = Retoucher(view_backend, rig, structures, replace(settings, refine_width=args.width))
+            (street,) = refiner.sample(street.panorama[None], None, args.seed)
+    views = street.views[: len(level)]
+    panorama = (
+        stitch_band(views, level) if street.panorama is None or (args.band and not args.width) else street.panorama
+    )
 
     write_views(args.out / "views", street.views, rig)
-    write_picture(panorama, args.out / "panorama.jpg")
-    raw = [street.raw_views[index] for index in range(len(rig))]
+    write_picture(panorama, args.out / "panorama.jpg", gpano(Sphere.of(panorama)))
     report = {
         "streetdiff_report_version": REPORT_VERSION,
         "model": args.model or "mini",
-        **{name: getattr(args, name) for name in ("prompt", "negative", "heading", "seed")},
+        **{name: getattr(args, name) for name in ("prompt", "style", "negative", "heading", "seed")},
         "plan": (args.plan or Street.preset) if structures and not picture else None,
         "credit": plan.credit,
         "cfg": cfg,
         "seconds": round(time.perf_counter() - started, 2),
         "seam_ratio": round(seam_ratio(panorama), 3),
-        "raw_overlap_psnr": round(overlap_psnr(raw, rig), 2),
-        "detail": round(detail(street.views, rig), 4),
+        "raw_overlap_psnr": round(overlap_psnr(raw, level), 2),
+        "detail": round(detail(views, level), 4),
     }
     (args.out / "report.json").write_text(json.dumps(report, indent=2) + "\n")
     print(args.out / "panorama.jpg")

@@ -13,7 +13,7 @@ from torch import Tensor
 from ..errors import InputError
 from ..mini.architecture import BUNDLED, is_mini
 from ..prompts.headings import Text
-from ..sampling.backend import FAMILY_BY_TEXT_WIDTH, MINI, Family, require_plain_unet
+from ..sampling.backend import FAMILY_BY_TEXT_WIDTH, MINI, Family, require_text_to_image
 from .mini import Mini
 
 CHUNK_TOKENS = 75
@@ -108,7 +108,7 @@ def _pipeline_parts(pipe: Any, scheduler: Any) -> Parts:
     unet = getattr(pipe, "unet", None)
     if unet is None or unet.config.cross_attention_dim not in FAMILY_BY_TEXT_WIDTH:
         raise InputError(f"--model is a {type(pipe).__name__}, which cannot be sampled here. Use SD1.5, SD2 or SDXL.")
-    require_plain_unet(unet.config.in_channels)
+    require_text_to_image(unet.config.in_channels)
     vae = pipe.vae.float()  # SDXL's overflows in half precision
 
     def encode_text(text: str) -> Text:

@@ -64,6 +64,9 @@ class Graph:
     def text(self, text):
         return self.CLIPTextEncode(clip=self.mini[1], text=text)
 
+    def street(self, style="day"):
+        return self.StreetPrompt(clip=self.mini[1], street="a street", style=style)
+
     def heading(self, text, heading, prompt="day", **options):
         prompt = self.text(prompt) if isinstance(prompt, str) else prompt
         return self.HeadingPrompt(conditioning=prompt, clip=self.mini[1], text=text, heading=heading, **options)

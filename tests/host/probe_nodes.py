@@ -6,6 +6,7 @@ from pathlib import Path
 
 import comfy.cldm.cldm
 import comfy.controlnet
+import comfy.latent_formats
 import comfy.model_patcher
 import comfy.ops
 import comfy.sd
@@ -13,8 +14,11 @@ import comfy.supported_models
 import comfy.utils
 import folder_paths
 import torch
+from comfy.ldm.flux.controlnet import ControlNetFlux
 from comfy.ldm.models.autoencoder import AutoencoderKL
 from comfy.ldm.modules.attention import optimized_attention
+from comfy.ldm.qwen_image.controlnet import QwenImageControlNetModel
+from comfy.ldm.wan.vae import WanVAE
 from comfy.taesd.taesd import TAESD
 from safetensors.torch import load_file, save_file
 
@@ -150,10 +154,10 @@ def ProbeOtherMini(model):
 def randomised(module):
     generator = torch.Generator().manual_seed(0)
     for name, weight in module.named_parameters():
-        if weight.ndim > 1:
+        if weight.ndim > 1 and not name.endswith("gamma"):
             weight.data.normal_(0, weight[0].numel() ** -0.5, generator=generator)
         else:
-            weight.data.fill_(name.endswith(("weight", "scale")))
+            weight.data.fill_(name.endswith(("weight", "scale", "gamma")))
     return module
 
 
@@ -215,3 +219,106 @@ def ProbeAsUnion(control_net, name=""):
             return self.inner(**inputs)
 
     return (comfy.controlnet.ControlNet(Union(), compression_ratio=control_net.compression_ratio, load_device=CPU),)
+
+
+FLUX = {
+    "image_model": "flux", "in_channels": 16, "out_channels": 16, "vec_in_dim": 8, "context_in_dim": 24,
+    "hidden_size": 32, "mlp_ratio": 2.0, "num_heads": 2, "depth": 1, "depth_single_blocks": 1, "axes_dim": [4, 6, 6],
+    "theta": 10000, "patch_size": 2, "qkv_bias": True, "guidance_embed": True, "txt_ids_dims": [],
+}  # fmt: skip
+TRANSFORMERS = {
+    "Flux": FLUX,
+    "Flux2": FLUX | {
+        "image_model": "flux2", "in_channels": 128, "out_channels": 128, "patch_size": 1, "axes_dim": [4] * 4,
+        "vec_in_dim": None, "txt_ids_dims": [3], "global_modulation": True, "mlp_silu_act": True, "ops_bias": False,
+    },
+    "FluxInpaint": FLUX | {"in_channels": 96},
+    "QwenImage": {
+        "image_model": "qwen_image", "num_layers": 1, "attention_head_dim": 16, "num_attention_heads": 2,
+        "joint_attention_dim": 24, "axes_dims_rope": (4, 6, 6),
+    },
+    "SD3": {
+        "in_channels": 16, "depth": 2, "adm_in_channels": 8, "pos_embed_max_size": 96, "num_patches": 96 * 96,
+        "context_embedder_config": {"target": "torch.nn.Linear", "params": {"in_features": 24, "out_features": 128}},
+    },
+    "AuraFlow": {
+        "cond_seq_dim": 2048, "dim": 32, "n_heads": 2, "n_layers": 2, "n_double_layers": 1, "global_conddim": 32,
+    },
+}  # fmt: skip
+
+
+class TinyClip:
+    """Each word is one seeded token."""
+
+    def tokenize(self, text):
+        return text
+
+    def encode_from_tokens(self, text, return_pooled):
+        seeds = [sum(word.encode()) for word in f"start {text}".split()]
+        tokens = torch.stack([torch.randn(24, generator=torch.Generator().manual_seed(seed)) for seed in seeds])[None]
+        return tokens, tokens.mean(1)[:, :8]
+
+    def encode_from_tokens_scheduled(self, text):
+        tokens, pooled = self.encode_from_tokens(text, True)
+        return [[tokens, {"pooled_output": pooled}]]
+
+
+@node("MODEL", "CLIP", "VAE", "CONTROL_NET")
+def ProbeTransformer(family="Flux"):
+    """The real classes, a few channels wide. Qwen-Image has its real kind of VAE, which takes films."""
+    config = getattr(comfy.supported_models, family)(TRANSFORMERS[family])
+    config.set_inference_dtype(torch.float32, None)
+    model = config.get_model({})
+    randomised(model.diffusion_model)
+    for buffer in model.diffusion_model.buffers():
+        buffer.normal_(generator=torch.Generator().manual_seed(0))
+    latents, built = model.latent_format, {"operations": comfy.ops.manual_cast, **config.unet_config}
+    if family == "QwenImage":
+        network = QwenImageControlNetModel(**built)
+        films = WanVAE(4, 16, [1, 2, 4, 4], 2, [], [False, True, True])
+        vae = comfy.sd.VAE(randomised(films).state_dict(), dtype=torch.float32)
+    else:
+        network = ControlNetFlux(latent_input=True, **built) if family == "Flux" else torch.nn.Identity()
+        channels, scale = latents.latent_channels, latents.spacial_downscale_ratio
+        vae = comfy.sd.VAE(TAESD().state_dict(), dtype=torch.float32)
+        vae.first_stage_model.taesd_encoder = randomised(torch.nn.Conv2d(3, channels, scale, scale))
+        vae.first_stage_model.taesd_decoder = randomised(torch.nn.ConvTranspose2d(channels, 3, scale, scale))
+        vae.latent_channels, vae.downscale_ratio, vae.upscale_ratio = channels, scale, scale
+    extra = ["y", "guidance"] * (family == "Flux")
+    control = comfy.controlnet.ControlNet(randomised(network), False, 1, latents, CPU, extra_conds=extra)
+    return comfy.model_patcher.ModelPatcher(model, CPU, CPU), TinyClip(), vae, control
+
+
+@node("MODEL")
+def ProbeBlurrer(model):
+    """In place of the network, a blur that stops at the picture's edges: unwrapped, it leaves a seam."""
+
+    def blur(_executor, x, *_args, **_options):
+        flat = x.flatten(1, -3)
+        return -20 * torch.nn.functional.avg_pool2d(flat, 9, 1, 4, count_include_pad=False).view_as(x)
+
+    model = model.clone()
+    model.add_wrapper_with_key("diffusion_model", "blur", blur)
+    return (model,)
+
+
+@node("CONDITIONING")
+def ProbeMasked(conditioning):
+    """Adds the attention mask that Qwen's encoder may give."""
+    return (
+        [[t, options | {"attention_mask": torch.ones(t.shape[:2], dtype=torch.long)}] for t, options in conditioning],
+    )
+
+
+@node("UPSCALE_MODEL")
+def ProbeUpscaler():
+    """Real-ESRGAN's architecture, narrow, round a plain enlargement."""
+    from comfy_extras.nodes_upscale_model import UpscaleModelLoader
+    from spandrel.architectures.Compact import Compact
+
+    network = randomised(Compact(num_feat=8, num_conv=2, upscale=4))
+    network.body[-1].weight.data = network.body[-1].weight.data[::16].repeat_interleave(16, 0) / 4  # no chequers
+    folder = Path(folder_paths.get_folder_paths("upscale_models")[0])
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file(network.state_dict(), folder / "small.safetensors")
+    return (UpscaleModelLoader.execute("small.safetensors")[0],)

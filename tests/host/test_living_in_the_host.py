@@ -6,6 +6,8 @@ import json
 import aiohttp
 import torch
 
+from tools.comfy_server import PACK_FOLDER
+
 
 def watch(server, prompt, cancel=False):
     """Queue a workflow; return its progress messages, its number of previews and its last event."""
@@ -67,8 +69,9 @@ def test_finishing_a_draft_does_not_sample_it_again(g):
 
 def test_every_input_has_a_tooltip_and_seeds_stay_fixed(server):
     ours = [name for name in server.schemas if name.startswith("StreetDiff")]
-    assert len(ours) == 15
+    assert len(ours) == 17
     for node in ours:
+        assert server.read(f"/extensions/{PACK_FOLDER}/docs/{node}.md").startswith(b"# "), "a help page"
         for name, (_, options) in server.inputs(node).items():
             assert options.get("tooltip"), (node, name)
             assert name != "seed" or options["control_after_generate"] == "fixed"

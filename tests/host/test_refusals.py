@@ -42,7 +42,7 @@ CASES = {
     "positive was not encoded for the mini. Use": lambda g: g.pano(positive=g.ProbeTinyModel()[1]),
     "rig: gone.json is not in ComfyUI's input folder. Copy": lambda g: g.views(rig=g.CameraRig(rig="gone.json")),
     "rig: ../server.log is not in ComfyUI's input folder": lambda g: g.views(rig=g.CameraRig(rig="../server.log")),
-    "rig: camera up sees 90.*taller panorama": lambda g: g.views(
+    "rig: camera up sees 90.*Street Prompt.*taller panorama": lambda g: g.views(
         panorama=grey(g, 256, 64), rig=g.CameraRig(rig="cube")
     ),
     "positive carries a ControlNet.*Structure Prompt": lambda g: g.views(positive=stock_control(g)),
@@ -51,6 +51,23 @@ CASES = {
     ),
     "negative has a Heading Prompt": lambda g: g.pano(negative=g.heading("snow", 0)),
     "Connect either plan or image": lambda g: g.pano(structure=g.StructurePrompt(control_net=g.mini[3])),
+    "mask is empty.*Paint": lambda g: g.views(
+        panorama=grey(g, 256, 128), mask=g.SolidMask(value=0, width=64, height=64)
+    ),
+    "mask is 64x64, but the panorama is 256x128": lambda g: g.views(
+        panorama=grey(g, 256, 128), mask=g.SolidMask(width=64, height=64)
+    ),
+    "repair works on a panorama. Connect": lambda g: g.views(repair=True),
+    "refine_width and repair are two jobs": lambda g: g.views(
+        panorama=grey(g, 256, 128), refine_width=512, repair=True
+    ),
+    "refine_width is below.*256 or more": lambda g: g.views(panorama=grey(g, 256, 128), refine_width=128),
+    "positive would paint a street.*Street Prompt": lambda g: g.views(panorama=grey(g, 256, 128), refine_width=512),
+    "need coupled on": lambda g: g.views(panorama=grey(g, 256, 128), repair=True, coupled=False),
+    "heading, pitch and photo aim a single camera": lambda g: g.views(rig=g.CameraRig(pitch=10)),
+    "kind is tile.*Connect the panorama": lambda g: g.pano(
+        structure=g.StructurePrompt(control_net=g.mini[3], plan=g.StreetPlan(), kind="tile")
+    ),
     "batch_size has 3, panorama has 2. Make": lambda g: g.views(panorama=grey(g, 256, 64, 2), batch_size=3),
 }
 

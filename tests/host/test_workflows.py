@@ -4,10 +4,10 @@ import pytest
 from PIL import Image
 
 from tools.build_workflows import build
-from tools.comfy_server import PACK_FOLDER
+from tools.comfy_server import PACK_FOLDER, running
 from tools.templates import TEMPLATES
 
-from .browser import WORKFLOWS, load
+from .browser import WORKFLOWS, drop, load, on_the_mini, opened, press_run, saved_files
 
 MINI = "Mini - install check"
 
@@ -34,16 +34,31 @@ def test_a_workflow_loads_with_no_missing_node_or_shifted_widget(server, page, n
         assert not any(a < x + width and x < a + w and b < y + height and y < b + h for a, b, w, h in boxes[:index])
 
 
-def test_the_mini_workflow_runs_from_the_run_button(server, page):
+def test_the_mini_workflow_runs_and_its_png_reproduces_it_on_another_server(server, page, tmp_path):
     load(page, MINI)
-    with page.expect_response(
-        lambda response: response.url.endswith("/prompt") and response.request.method == "POST"
-    ) as queued:
-        page.get_by_test_id("queue-button").click()
-    outputs = server.wait(queued.value.json()["prompt_id"])["outputs"].values()
-    saved = [image for output in outputs for image in output.get("images", ()) if image["type"] == "output"]
-    sizes = sorted(Image.open(server.folder / "output" / i["subfolder"] / i["filename"]).size for i in saved)
-    assert sizes == [(128, 128)] * 8 + [(512, 120)]
+    saved = {path.name.split("_")[0]: path for path in press_run(server, page)}
+    assert [Image.open(saved[name]).size for name in ("view", "panorama")] == [(128, 128), (512, 256)]
+    with running(tmp_path) as other, opened(page.context.browser, other) as second:
+        drop(second, saved["panorama"])
+        second.wait_for_function("app.graph.findNodesByType('StreetDiffSave360').length")
+        (again,) = (path for path in press_run(other, second) if path.name.startswith("panorama"))
+    assert Image.open(again).tobytes() == Image.open(saved["panorama"]).tobytes()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [name for name, template in TEMPLATES.items() if template.checkpoint and (template.job or template.refine_widths)],
+)
+def test_a_picture_workflow_runs_with_the_mini_swapped_in(server, page, name):
+    prompt = on_the_mini(load(page, name))
+    for key in [key for key, node in prompt.items() if node["inputs"].get("sample") == "panorama"]:
+        prompt["full"], small = prompt[key], {"width": 512, "height": 256, "upscale_method": "area", "crop": "disabled"}
+        prompt[key] = {"class_type": "ImageScale", "inputs": {"image": ["full", 0], **small}}
+    for inputs in (node["inputs"] for node in prompt.values() if node["class_type"] != "ImageScale"):
+        inputs |= {widget: value for widget, value in {"steps": 1, "cfg": 1, "size": 128}.items() if widget in inputs}
+        inputs |= {widget: inputs[widget] // 8 for widget in ("width", "refine_width") if widget in inputs}
+    sizes = [Image.open(path).size for path in saved_files(server, server.queue(prompt))]
+    assert any(width == 2 * height for width, height in sizes)
 
 
 @pytest.mark.parametrize("kind", ["StreetDiffHeadingPrompt", "StreetDiffStructurePrompt"])

@@ -1,0 +1,77 @@
+"""Cameras that cover a sphere, or the part of it under a mask (H, W) of any resolution."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import max_pool2d
+
+from .cameras import Camera
+from .filters import is_inside
+from .sphere import Sphere, angles, direction
+
+TILE_STEP = 0.8  # of a tile's field of view; the rest overlaps its neighbours
+MAX_TILE_FOV = 75.0
+FITTED_SHARE = 0.7  # of a fitted view's width that the mask takes; the rest is context
+MAX_FITTED_FOV = 122.0
+MOST_MASK_RAYS = 20_000
+
+
+def tiles(sphere: Sphere, size: int) -> list[Camera]:
+    """Upright views of `size` pixels with the sphere's own detail, in rows of latitude."""
+    fov = min(MAX_TILE_FOV, math.degrees(2 * math.atan(size / 2 / sphere.density)))
+    step = TILE_STEP * fov
+    reach = sphere.max_pitch if sphere.is_full else max(0, sphere.max_pitch - step / 2)
+    rows = math.ceil(2 * reach / step) + 1
+    cameras = []
+    for pitch in torch.linspace(reach, -reach, rows).tolist():
+        widest = math.cos(math.radians(max(0, abs(pitch) - step / 2)))
+        count = 1 if abs(pitch) == 90 else math.ceil(360 * widest / step)
+        cameras += [Camera.looking(360 * i / count, pitch, fov, size, "tile") for i in range(count)]
+    return cameras
+
+
+def masked_rays(mask: Tensor, sphere: Sphere) -> Tensor:
+    """Directions (N, 3) spread over all that a mask marks: every pixel of a small one, blocks of a large one."""
+    block = max(1, round(math.sqrt(int(mask.count_nonzero()) / MOST_MASK_RAYS)))
+    marked = max_pool2d(mask[None], block, ceil_mode=True)[0].nonzero()
+    down, across = ((marked + 0.5) * block / torch.tensor(mask.shape)).clamp(max=1).T
+    return direction(360 * across - 180, sphere.max_pitch * (1 - 2 * down))
+
+
+def fitted(rays: Tensor, size: int, density: float) -> Camera | None:
+    """The upright view round some rays, if one can hold them. It is at most twice as fine as `density`."""
+    centre = rays[0].clone()
+    for step in range(2, 200):  # Badoiu and Clarkson's smallest enclosing ball
+        centre += (rays[(rays @ centre).argmin()] - centre) / step
+    heading, pitch = map(float, angles(centre))
+    facing = (0, math.copysign(90, pitch)) if abs(pitch) > 88 else (heading, pitch)
+    extent = max(float(Camera.looking(*facing, 90, size).locate(rays).abs().max()) / FITTED_SHARE, size / 4 / density)
+    fov = math.degrees(2 * math.atan(extent))
+    return Camera.looking(*facing, fov, size, "fitted") if fov <= MAX_FITTED_FOV else None
+
+
+def touching(cameras: Sequence[Camera], rays: Tensor) -> list[Camera]:
+    return [camera for camera in cameras if is_inside(camera.locate(rays)).any()]
+
+
+def disjoint_sets(cameras: Mapping[int, Camera]) -> list[dict[int, Camera]]:
+    """Cameras dealt into sets within which none overlap: the ring gives its even and its odd views."""
+    if not cameras:
+        return []
+    views = list(cameras.values())
+    rays = torch.stack([camera.resized(24, 24).rays().flatten(0, 1) for camera in views])
+    axes = torch.stack([camera.rotation[:, 2] for camera in views])
+    radii = 1.1 * (rays @ axes[..., None]).amin((1, 2)).acos()
+    are_near = (axes @ axes.T).clamp(-1, 1).acos() < radii + radii[:, None]
+
+    def overlap(a: int, b: int) -> bool:
+        return any((views[i].locate(rays[j]).abs().amax(-1) < 0.98).any() for i, j in ((a, b), (b, a)))
+
+    homes: list[int] = []
+    for a in range(len(views)):
+        taken = {homes[b] for b in are_near[a, :a].nonzero()[:, 0].tolist() if overlap(a, b)}
+        homes.append(min(set(range(len(taken) + 1)) - taken))
+    pairs = list(zip(cameras.items(), homes, strict=True))
+    return [dict(item for item, own in pairs if own == home) for home in range(max(homes) + 1)]
