@@ -2,7 +2,6 @@
 
 import argparse
 from pathlib import Path
-from statistics import fmean
 
 import torch
 from torch import Tensor
@@ -15,7 +14,7 @@ from streetdiff_core.sampling.panorama import panorama_grid, sample_panoramas
 from streetdiff_core.sampling.views import VIEW_STEPS, ViewSampler, ViewSettings
 from streetdiff_core.standalone.models import Parts, load_model
 
-from .streets import UnseenStreet
+from .streets import UnseenStreet, print_spread
 
 VIEW_EDGES = range(0, 360, 45)
 JOINS = [edge + 22.5 for edge in VIEW_EDGES]  # where the stitch passes from one view to the next
@@ -56,10 +55,7 @@ def main() -> None:
     args = parser.parse_args()
     mini = load_model(args.model)
     streets, panoramas = zip(*(measure(mini, seed) for seed in trange(args.seeds)), strict=True)
-    print("| Measure | Mean | Lowest | Highest |\n|---|---|---|---|")
-    for name in streets[0]:
-        values = [street[name] for street in streets]
-        print(f"| {name} | {fmean(values):.2f} | {min(values):.2f} | {max(values):.2f} |")
+    print_spread(streets)
     if args.sheet:
         write_picture(torch.cat(panoramas, 1), args.sheet)
 

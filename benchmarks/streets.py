@@ -1,11 +1,14 @@
 """Streets that no model was trained on, as every benchmark of the mini sets them up."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 
 import torch
 from torch import Tensor
 
 from streetdiff_core.geometry.rigs import ring
+from streetdiff_core.prompts.places import STREET, Wording
 from streetdiff_core.prompts.structure import plan_structures
 from streetdiff_core.sampling.joint import JOINT_STEPS, Ensemble, JointSampler
 from streetdiff_core.sampling.panorama import PANORAMA_STEPS
@@ -22,16 +25,25 @@ from training.branches import Branches
 GOLDEN_ANGLE = 137.5  # turns each street, so that its vanishing points do not sit on the joins
 
 
+def print_spread(streets: Sequence[dict[str, float]]) -> None:
+    print("| Measure | Mean | Lowest | Highest | Streets |\n|---|---|---|---|---|")
+    for name in dict.fromkeys(name for street in streets for name in street):
+        values = [street[name] for street in streets if name in street]
+        print(f"| {name} | {fmean(values):.2f} | {min(values):.2f} | {max(values):.2f} | {len(values)} |")
+
+
 class UnseenStreet:
     def __init__(self, mini: Parts, seed: int, turned: bool = True) -> None:
         self.mini, self.seed, self.look, self.rig = mini, seed, Look.drawn(seed), ring(mini.family.view_size)
         preset = list(PRESETS)[seed % len(PRESETS)]
         self.scene = Scene(Street(preset, seed, viewpoint=Viewpoint(heading=turned * seed * GOLDEN_ANGLE % 360)).plan())
         self.structures = plan_structures(self.scene, mini.controlnet, mini.controlnet)
-        self.texts = mini.encode_text(f"{self.look.time}, {self.look.weather}"), mini.encode_text("")
+        wording = Wording("", f"{self.look.time}, {self.look.weather}").by_place()
+        self.places = {place: mini.encode_text(text) for place, text in wording.items()}
+        self.texts = self.places[STREET], mini.encode_text("")
 
     def backend(self, steps: int = PANORAMA_STEPS) -> DiffusersBackend:
-        return DiffusersBackend(self.mini, *self.texts, steps, self.mini.family.cfg)
+        return DiffusersBackend(self.mini, *self.texts, steps, self.mini.family.cfg, places=self.places)
 
     def uncoupled_views(self) -> list[Tensor]:
         sampler = ViewSampler(self.backend(), self.rig, self.structures, ViewSettings(False, views_at_once=8))

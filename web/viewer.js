@@ -1,6 +1,6 @@
 // View and Save 360: look round each panorama of a batch, through Pannellum.
 import { app } from "../../scripts/app.js";
-import { addPanel, fileUrl, make } from "./dom.js";
+import { addPanel, after, fileUrl, make } from "./dom.js";
 
 const bundled = (name) => new URL(`pannellum/${name}`, import.meta.url).href;
 let library;
@@ -53,19 +53,19 @@ function addViewer(node) {
   const pages = make("span", { style: "display: none" }, turnPage("<", -1), counter, turnPage(">", 1));
   const bar = make("div", { style: "display: flex; align-items: center; font-size: 12px" }, readout, pages);
   addPanel(node, "360", 260, [frame, bar], (output) => {
+    if (output[0].picture.filename === panoramas[0]?.picture.filename) return;
     panoramas = output;
     show(Math.min(index, panoramas.length - 1));
   });
-  node.hideOutputImages = true; // a flat 8K copy under the viewer would stall the page
+  // Each renderer would draw a flat copy under the viewer, which stalls the page at 8K.
+  Object.assign(node, { hideOutputImages: true, onDrawBackground() {} });
 
   const resizing = new ResizeObserver(() => viewer?.isLoaded() && viewer.resize());
   resizing.observe(frame);
-  const onRemoved = node.onRemoved;
-  node.onRemoved = function () {
-    onRemoved?.call(this);
+  after(node, "onRemoved", () => {
     resizing.disconnect();
     viewer?.destroy();
-  };
+  });
 }
 
 app.registerExtension({

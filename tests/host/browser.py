@@ -32,7 +32,7 @@ def opened(browser, server):
     server.call("/settings", {"Comfy.TutorialCompleted": True})
     with browser.new_page() as page:
         page.set_viewport_size({"width": 1920, "height": 1000})
-        page.set_default_timeout(180_000)
+        page.set_default_timeout(90_000)
         page.route(lambda url: not url.startswith((server.url, "data:", "blob:")), lambda route: route.abort())
         page.goto(server.url)
         page.wait_for_function("window.app?.vueAppReady && window.app.extensionManager?.workflow?.activeWorkflow")
@@ -55,8 +55,10 @@ def on_the_mini(prompt):
     return prompt
 
 
-def saved_files(server, prompt_id):
-    images = [image for output in server.wait(prompt_id)["outputs"].values() for image in output.get("images", ())]
+def saved_files(server, prompt_id, seconds=600):
+    images = [
+        image for output in server.wait(prompt_id, seconds)["outputs"].values() for image in output.get("images", ())
+    ]
     return [server.folder / "output" / i["subfolder"] / i["filename"] for i in images if i["type"] == "output"]
 
 

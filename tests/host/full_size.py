@@ -10,8 +10,9 @@ import torch
 from safetensors.torch import save_file
 
 from tools.run import HOST
-from tools.templates import SD15, SDXL, TEMPLATES, UNION
+from tools.templates import SD15, SDXL, TEMPLATES, TILE, UNION
 
+DEVICE = torch.accelerator.current_accelerator(check_available=True) or "cpu"
 SHARED = {"image_size": 32, "in_channels": 4, "model_channels": 320, "use_spatial_transformer": True, "legacy": False}
 SD15_UNET = SHARED | {
     "channel_mult": [1, 2, 4, 4], "num_res_blocks": [2] * 4, "context_dim": 768, "num_heads": 8,
@@ -40,7 +41,7 @@ SDXL_UNION = {
 def random_weights(build, prefix=""):
     def like(name, weight):
         if weight.ndim > 1:
-            return torch.empty(weight.shape).normal_(0, weight[0].numel() ** -0.5).half()
+            return torch.empty(weight.shape, device=DEVICE).normal_(0, weight[0].numel() ** -0.5).half().cpu()
         return torch.full(weight.shape, float(name.endswith("weight"))).half()
 
     with torch.device("meta"):
@@ -75,7 +76,9 @@ def main(folder, *families):
     if "SDXL" in families:
         write_checkpoint(SDXL, supported_models.SDXL, SDXL_UNET)
         save_file(random_weights(lambda: ControlNetUnionModel(**SDXL_UNION)), path(UNION))
-    first, *others = {path(lead[2]) for t in TEMPLATES.values() if t.checkpoint == SD15 for lead in t.leads}
+    first, *others = {path(lead[2]) for t in TEMPLATES.values() if t.checkpoint == SD15 for lead in t.leads} | {
+        path(TILE)
+    }
     save_file(random_weights(lambda: ControlNet(**SD15_UNET, hint_channels=3), "control_model."), first)
     for other in others:
         other.hardlink_to(first)

@@ -1,11 +1,26 @@
 """Builds API workflows and queues them over HTTP."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property, partial
 from uuid import uuid4
 
 import torch
 from safetensors.torch import load_file, save_file
+
+from .browser import WORKFLOWS
+
+
+def api_prompt(server, name):
+    """What the front end queues for a shipped workflow, without a browser."""
+    stored = json.loads(WORKFLOWS[name].read_text())
+    links, prompt = {link[0]: [str(link[1]), link[2]] for link in stored["links"]}, {}
+    for node in (node for node in stored["nodes"] if node["type"] != "MarkdownNote"):
+        values = [value for value in node["widgets_values"] if value != "fixed"]
+        inputs = dict(zip(server.widget_defaults(node["type"]), values, strict=True))
+        inputs |= {socket["name"]: links[socket["link"]] for socket in node["inputs"] if socket["link"]}
+        prompt[str(node["id"])] = {"class_type": node["type"], "inputs": inputs}
+    return prompt
 
 
 @dataclass(frozen=True)

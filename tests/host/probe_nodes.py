@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import re
 from pathlib import Path
 
 import comfy.cldm.cldm
@@ -322,3 +323,15 @@ def ProbeUpscaler():
     folder.mkdir(parents=True, exist_ok=True)
     save_file(network.state_dict(), folder / "small.safetensors")
     return (UpscaleModelLoader.execute("small.safetensors")[0],)
+
+
+@node("*")
+def ProbePeaks(nonce="", cap=0.0):
+    """GiB on the host (Linux only) and on the GPU. `cap` limits the GPU's from here on."""
+    host, gpu = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 2**20, 0
+    if torch.cuda.is_initialized():
+        gpu = torch.cuda.max_memory_allocated() / 2**30
+        torch.cuda.reset_peak_memory_stats()
+        if cap:
+            torch.cuda.set_per_process_memory_fraction(cap * 2**30 / torch.cuda.mem_get_info()[1])
+    return (torch.tensor([host, gpu]),)

@@ -110,11 +110,13 @@ def test_values_above_one_reach_the_stock_exr_saver(g):
 
 def test_an_upscale_model_brings_no_seam_back(g):
     rig = g.CameraRig(rig="sphere", size=96)
-    source = g.image(directions(256))
+    source = g.image(0.5 + 0.2 * (8 * Sphere.spanning(256).headings().deg2rad()).cos().expand(1, 3, 128, -1))
     flat = g.ImageUpscaleWithModel(upscale_model=g.ProbeUpscaler(), image=source)
     views = g.ImageUpscaleWithModel(upscale_model=g.ProbeUpscaler(), image=g.ExtractViews(panorama=source, rig=rig))
     ours, flat = g.run(g.Stitch(views=views, rig=rig, shape="sphere", width=1024), flat)
-    assert seam_ratio(ours[0].movedim(-1, 0)) < 1.2 and seam_ratio(flat[0].movedim(-1, 0)) > 1.5
+    ours, flat = (picture[0].movedim(-1, 0) for picture in (ours, flat))
+    assert seam_ratio(ours) < 1.2 and (ours - ours.roll(128, 2)).abs()[:, 200:300].max() < 0.01
+    assert (flat - flat.roll(128, 2)).abs()[:, 200:300].max() > 0.03  # the picture repeats every 45°, but for a seam
 
 
 def test_photos_keep_their_pixels_and_the_rest_is_generated(g):

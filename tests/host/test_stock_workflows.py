@@ -1,16 +1,12 @@
 """The SD1.5 and SDXL workflows through the stock loaders. They write 12 GB, and have run in 23 GB of memory."""
 
 import re
-import shutil
-import subprocess
-import sys
 
 import pytest
 
 from streetdiff_core.pictures import read_picture
 from tools.comfy_server import running
-from tools.run import ROOT
-from tools.templates import TEMPLATES
+from tools.templates import SD15, SDXL, TEMPLATES
 
 from .browser import front_end, load
 
@@ -18,20 +14,14 @@ pytestmark = pytest.mark.slow
 SMALL = {"steps": 2, "width": 512, "sample_size": 128}
 
 
-@pytest.fixture(scope="module")
-def models(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("models")
-    subprocess.run([sys.executable, "-m", "tests.host.full_size", folder, "SDXL"], check=True, cwd=ROOT)
-    yield folder
-    shutil.rmtree(folder)
-
-
 @pytest.mark.parametrize(
     "name",
     [
         name
         for name, template in TEMPLATES.items()
-        if template.checkpoint and not template.trained and template.map in ("", "raster")
+        if template.checkpoint in (SD15, SDXL)
+        and not (template.trained or template.job or template.extra)
+        and template.map in ("", "raster")
     ],
 )
 def test_a_stock_workflow_runs_on_full_size_random_weights(models, tmp_path, name):
@@ -41,12 +31,14 @@ def test_a_stock_workflow_runs_on_full_size_random_weights(models, tmp_path, nam
             prompt = load(page, name)
         for inputs in (node["inputs"] for node in prompt.values() if "sampler_name" in node["inputs"]):
             inputs |= {widget: value for widget, value in SMALL.items() if widget in inputs}
+        for inputs in (node["inputs"] for node in prompt.values() if node["inputs"].get("rig") == "sphere"):
+            inputs["size"] = SMALL["sample_size"]
         server.wait(server.queue(prompt), seconds=3600)
 
     log = (tmp_path / "server.log").read_text()
     assert f"Requested to load {'SDXL' if 'SDXL' in name else 'BaseModel'}\n" in log
     assert not re.findall(r"(?:missing|leftover).*keys.*|(?:unet|clip) missing.*|invalid value.*", log, re.IGNORECASE)
     pictures = [read_picture(path) for path in sorted((tmp_path / "output/StreetDiff").glob("*.png"))]
-    sizes = 12 * [(396, 704)] if TEMPLATES[name].map else [(120, 512)] + 8 * [(128, 128)]
+    sizes = 12 * [(396, 704)] if TEMPLATES[name].map else [(256, 512)] + 10 * [(128, 128)]
     assert [picture.shape[1:] for picture in pictures] == sizes
     assert all(picture.std() > 0.02 for picture in pictures)

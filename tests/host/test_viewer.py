@@ -75,6 +75,12 @@ def test_dragging_turns_the_workflows_picture(server, page, renderer):
     drag(page, viewer, -200, 0)
     assert readout(page)[0] > 20 and (seen(viewer) - before).abs().mean() > 0.02 and viewer.bounding_box() == place
 
+    page.evaluate("app.extensionManager.command.execute('Comfy.NewBlankWorkflow')")
+    viewer.wait_for(state="detached")
+    page.evaluate("app.extensionManager.command.execute('Workspace.PreviousOpenedWorkflow')")
+    page.get_by_text("heading 0 pitch 0").wait_for()
+    assert seen(viewer).std() > 0.05
+
 
 def test_the_readout_matches_the_repaint_inputs_and_zoom_batches_and_full_screen_work(server, page, g, renderer):
     directions = 0.5 + 0.5 * Sphere.spanning(512).rays().movedim(-1, 0)

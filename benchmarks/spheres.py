@@ -1,0 +1,84 @@
+"""The poles, the wrap and the cube edges of the mini's full spheres, on plans that it was not trained on."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from tqdm import trange
+
+from streetdiff_core.export import cube_faces
+from streetdiff_core.geometry.cameras import Camera
+from streetdiff_core.geometry.projection import extract
+from streetdiff_core.geometry.rigs import Rig, poles, sphere
+from streetdiff_core.geometry.sphere import Sphere
+from streetdiff_core.metrics.consistency import cube_edge_ratios, detail, join_detail, seam_ratio
+from streetdiff_core.pictures import write_picture
+from streetdiff_core.sampling.panorama import panorama_grid, sample_panoramas
+from streetdiff_core.sampling.retouching import Retoucher
+from streetdiff_core.sampling.views import VIEW_STEPS, ViewSampler, ViewSettings
+from streetdiff_core.scene.shading import Shader
+from streetdiff_core.scene.shapes import Surface
+from streetdiff_core.standalone.models import Parts, load_model
+
+from .streets import UnseenStreet, print_spread
+
+PROBE_FOV = 20
+
+
+def ground_detail(panorama: Tensor, street: UnseenStreet) -> float | None:
+    """Straight down, over that at 45° in the directions that show nothing but the same plain surface."""
+    size = round(panorama.shape[-1] * PROBE_FOV / 360)
+    down, *aslant = (
+        Camera.looking(*way, PROBE_FOV, size) for way in [(0, -90), *((h, -45) for h in range(0, 360, 30))]
+    )
+    surface = street.scene.view(down).surfaces
+    alike = [camera for camera in aslant if (street.scene.view(camera).surfaces == surface[0, 0]).all()]
+    if not alike or (surface != Surface.ROAD).any():
+        return None
+    below, *beside = (
+        detail([v[0]], Rig((c,))) for c, v in zip([down, *alike], extract(panorama[None], [down, *alike]), strict=True)
+    )
+    return below / float(torch.tensor(beside).median())
+
+
+@torch.inference_mode()
+def measure(mini: Parts, seed: int, width: int, at_once: int) -> tuple[dict[str, float], Tensor]:
+    street, rig = UnseenStreet(mini, seed), sphere(mini.family.view_size)
+    draft = sample_panoramas(street.backend(), panorama_grid(mini.family), street.structures, seed)
+    backend, settings = street.backend(VIEW_STEPS), ViewSettings(views_at_once=at_once)
+    panorama = ViewSampler(backend, rig, street.structures, settings).sample(draft, seed)[0].panorama
+    assert panorama is not None
+    if width:
+        refiner = Retoucher(backend, rig, street.structures, replace(settings, refine_width=width))
+        panorama = refiner.sample(panorama[None], None, seed)[0].panorama
+        assert panorama is not None
+    figures = {"seam ratio at the wrap": seam_ratio(panorama), "detail at the wrap": join_detail(panorama)}
+    figures |= {f"cube edge {k}": v for k, v in cube_edge_ratios(list(cube_faces(panorama).values())).items()}
+    if not width:
+        true = Shader(street.scene, street.look).picture(Sphere.of(panorama))
+        details = {"ground detail": ground_detail(panorama, street), "the same, true": ground_detail(true, street)}
+        figures |= {name: value for name, value in details.items() if value is not None}
+    return figures, panorama
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--width", type=int, default=0, help="refine to this width first")
+    parser.add_argument("--views-at-once", type=int, default=ViewSettings.views_at_once)
+    parser.add_argument("--sheet", type=Path, help="save each panorama with its views up and down in this picture")
+    args = parser.parse_args()
+    mini, streets, rows = load_model(None), [], []
+    for seed in trange(args.seeds):
+        figures, panorama = measure(mini, seed, args.width, args.views_at_once)
+        streets.append(figures)
+        rows.append(torch.cat(extract(panorama[None], [Sphere(512, 256), *poles(256).cameras]), 3)[0])
+    print_spread(streets)
+    if args.sheet:
+        write_picture(torch.cat(rows, 1), args.sheet)
+
+
+if __name__ == "__main__":
+    main()
