@@ -26,7 +26,7 @@ def streets(tmp_path_factory):
 
 def test_the_datasets_library_streams_the_format(streets):
     rows = list(datasets.load_dataset("parquet", data_files=str(streets / "*.parquet"), split="train", streaming=True))
-    assert [row["image"].size for row in rows] == 2 * ([(256, 64)] + 8 * [(64, 64)])
+    assert [row["image"].size for row in rows] == 2 * ([(256, 64)] + 5 * [(64, 64)])
     assert rows[0]["camera"] is None and Rig.from_json(rows[1]["camera"]).cameras[0].width == 64
     assert all(len(known_tokens(phrase)) == 1 for row in rows for phrase in row["caption"].split(", "))
 
@@ -35,7 +35,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights_and_they_load(streets, t
     run(train_autoencoder, "--data", streets, "--out", tmp_path / "codec", "--steps", 2, "--batch", 2)
     common = ["--data", streets, "--autoencoder", tmp_path / "codec/autoencoder.safetensors"]
     common += ["--steps", 4, "--batch", 2, "--save-every", 2]
-    run(train_mini, *common, "--out", tmp_path / "whole", "--workers", 1)
+    run(train_mini, *common, "--out", tmp_path / "whole")
 
     real_step, steps = optimisers.Optimiser.step, []
 

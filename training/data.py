@@ -1,19 +1,15 @@
 """The on-disk data set: Parquet shards with one row per picture, as the `datasets` library reads them."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import count
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import datasets
-import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
 
 from streetdiff_core.errors import InputError
-from streetdiff_core.sampling.noise import derive_seed
+from streetdiff_core.pictures import to_tensor
 
 DATA_VERSION = 1
 LAYERS = ("image", "segmentation", "lines")
@@ -61,34 +57,13 @@ class Pictures:
         is_panorama = torch.tensor(self.rows.data["camera"].is_null().to_pylist())
         self.panoramas, self.views = is_panorama.nonzero()[:, 0], (~is_panorama).nonzero()[:, 0]
 
-    def draw(self, size: int, *, panoramas: bool, layers: tuple[str, ...] = LAYERS) -> tuple[Tensor, list[str]]:
-        """Layers of bytes (L, B, 3, H, W), mirrored at random and panoramas turned, with their captions."""
+    def draw(self, count: int, *, panoramas: bool, layers: tuple[str, ...] = LAYERS) -> tuple[Tensor, list[str]]:
+        """Layers (L, B, 3, H, W), mirrored at random and panoramas turned, with their captions."""
         pool = self.panoramas if panoramas else self.views
-        rows = self.rows.select_columns([*layers, "caption"])[pool[torch.randint(len(pool), (size,))].tolist()]
+        rows = self.rows.select_columns([*layers, "caption"])[pool[torch.randint(len(pool), (count,))].tolist()]
         batch = []
         for images in zip(*(rows[layer] for layer in layers), strict=True):
-            stack = torch.from_numpy(np.stack([image.convert("RGB") for image in images])).movedim(-1, 1)
+            stack = torch.stack([to_tensor(image) for image in images])
             stack = stack.flip(-1) if torch.rand(()) < 0.5 else stack
             batch.append(stack.roll(int(torch.randint(stack.shape[-1], ())), -1) if panoramas else stack)
         return torch.stack(batch, 1), rows["caption"]
-
-
-@dataclass
-class Prefetcher(Dataset):
-    """Draws the batches of successive passes in worker processes. Each depends on `seed` and its number alone."""
-
-    draw: Callable[[int], Any]
-    seed: int
-    workers: int
-    batches: Iterator[Any] | None = None
-
-    def __getitem__(self, number: int) -> Any:
-        with torch.random.fork_rng(devices=()):
-            torch.default_generator.manual_seed(derive_seed(self.seed, number))
-            return self.draw(number)
-
-    def batch(self, number: int) -> Any:
-        if self.batches is None:
-            numbers = {"sampler": count(number), "generator": torch.Generator()}
-            self.batches = iter(DataLoader(self, None, num_workers=self.workers, **numbers))
-        return next(self.batches)

@@ -17,7 +17,6 @@ from streetdiff_core.geometry.cameras import Camera, Lens
 from streetdiff_core.geometry.rigs import Rig, ring
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.pictures import to_image
-from streetdiff_core.prompts.places import STEEP_PITCH
 from streetdiff_core.scene.looks import Look
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Frame, Scene
@@ -27,28 +26,22 @@ from streetdiff_core.scene.shapes import Surface
 from .data import shard_path, write_shard
 
 SCENES_PER_SHARD = 50
-VIEWS_PER_SCENE = 8
+VIEWS_PER_SCENE = 5
 FIRST_SEED = 1_000_000  # lower seeds stay unseen, for tests and measurements
 
 
 def random_camera(rng: random.Random, size: int) -> Camera:
-    """The ring's view, a pole's, a narrow one as in refinement, a car's, or any other."""
-    kinds = [
-        (0, 90),
-        (rng.choice((-90, 90)), rng.uniform(90, 115)),
-        (rng.triangular(-70, 70), 5 * 6 ** rng.random()),
-        (rng.uniform(-20, 35), rng.uniform(30, 110)),
-        (rng.uniform(-90, 90), rng.uniform(30, 110)),
-    ]
-    return Camera.looking(rng.uniform(0, 360), *rng.choices(kinds, (42, 14, 22, 14, 8))[0], size)
+    """Mostly the ring's level 90° view; otherwise any pitch and field of view."""
+    if rng.random() < 0.65:
+        return Camera.looking(rng.uniform(0, 360), 0, 90, size)
+    pitch = rng.uniform(-90, 90) if rng.random() < 0.5 else rng.uniform(-20, 35)
+    return Camera.looking(rng.uniform(0, 360), pitch, rng.uniform(30, 110), size)
 
 
 def caption(frame: Frame, street: Street, look: Look) -> str:
     """The subject, the time, the weather, and the facade colour if one dominates the picture."""
     subject = street.preset
-    if isinstance(frame.lens, Camera) and abs(frame.lens.pitch) > STEEP_PITCH:
-        subject = "sky" if frame.lens.pitch > 0 else "ground"
-    elif not frame.owners.any():
+    if not frame.owners.any():
         subject = "ground" if frame.surfaces.any() else "sky"
     walls = frame.owners[frame.surfaces == Surface.WALL].bincount()
     pixels: dict[str, int] = {}

@@ -25,7 +25,7 @@ class Reconstruction(nn.Module):
         (views,), _ = self.pictures.draw(self.batch, panoramas=False, layers=("image",))
         corners = torch.randint(views.shape[-1] - CROP + 1, (self.batch, 2)).tolist()
         crops = torch.stack([view[:, y : y + CROP, x : x + CROP] for view, (y, x) in zip(views, corners, strict=True)])
-        target = crops.to(next(self.parameters()).device) / 127.5 - 1
+        target = 2 * crops.to(next(self.parameters()).device) - 1
         latents = self.autoencoder.encoder(target).float()
         error = self.autoencoder.decoder(latents + LATENT_NOISE * torch.randn_like(latents)) - target
         edges = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
