@@ -1,6 +1,6 @@
 """The two branches: one frozen UNet under two LoRAs, the attention between them, and the files that hold all three."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -56,6 +56,15 @@ class Branches:
         if kind == "coupling":
             return dict(self.coupling.named_parameters())
         return lora_weights(getattr(self, kind).unet)
+
+    def trainable(self, wanted: Callable[[str, str], bool]) -> nn.ParameterDict:
+        """The weights that are wanted, by their kind and name. All others are frozen."""
+        chosen = nn.ParameterDict()
+        for kind in FOLDERS:
+            for name, weight in self.weights(kind).items():
+                if weight.requires_grad_(wanted(kind, name)).requires_grad:
+                    chosen[f"{kind}/{name.replace('.', '/')}"] = weight
+        return chosen
 
     def save(self, folder: Path) -> None:
         """As `loras/NAME-views`, `loras/NAME-panorama` and `model_patches/NAME-coupling`, after the folder's name."""

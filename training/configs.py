@@ -29,12 +29,15 @@ def _argument(name: str, value: Any) -> str:
     return f"--{'' if value else 'no-'}{name}" if isinstance(value, bool) else f"--{name}={value}"
 
 
-def parse_with_configs(parser: argparse.ArgumentParser, argv: list[str] | None = None) -> argparse.Namespace:
+def parse_with_configs(
+    parser: argparse.ArgumentParser, argv: list[str] | None = None, stage: str | None = None
+) -> argparse.Namespace:
+    """`stage` is for a script that has no --stage."""
     first = argparse.ArgumentParser(add_help=False)
     for each in (first, parser):
         each.add_argument("--preset", choices=list(PRESETS), help="defaults for a model family")
         each.add_argument("--config", type=Path, help="a YAML file of these options")
-    first.add_argument("--stage")
+    first.add_argument("--stage", default=stage)
     argv = sys.argv[1:] if argv is None else argv
     if config := (known := first.parse_known_args(argv)[0]).config:
         argv = _arguments(config, known.stage) + argv

@@ -87,7 +87,8 @@ def join_processes() -> Accelerator:
 def train(job: nn.Module, run: Run, sample: Callable[[], Tensor] | None = None) -> bool:
     """Minimise `job(pass_number)`, which draws its own batch from torch's seeded generator.
 
-    `sample` gives a picture (3, H, W) for the log. Returns True in the main process.
+    `sample` gives a picture (3, H, W) for the log, which also takes the job's `figures`, if it has any.
+    Returns True in the main process.
     """
     accelerator = join_processes()
     device, is_main = accelerator.device.type, accelerator.is_main_process
@@ -115,7 +116,8 @@ def train(job: nn.Module, run: Run, sample: Callable[[], Tensor] | None = None) 
             steps.set_postfix(loss=f"{mean_loss:.4f}", refresh=False)
             if log is None:
                 continue
-            log.add_scalar("loss", loss, step + 1)
+            for name, value in {"loss": loss, **getattr(job, "figures", {})}.items():
+                log.add_scalar(name, value, step + 1)
             if run.is_due(run.save_every, step + 1):
                 checkpoint.save(step + 1)
             if sample and run.is_due(run.sample_every, step + 1):

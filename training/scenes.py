@@ -27,8 +27,6 @@ from streetdiff_core.standalone.models import Parts
 
 from .data import read_rows
 
-HINT_LAYERS = {"segmentation": "segmentation", "contour": "lines"}  # by kind
-
 
 @dataclass(frozen=True)
 class Layer:
@@ -43,15 +41,21 @@ class Layer:
         pictures = self.panorama if isinstance(lenses[0], Sphere) else self.views
         return pictures, torch.ones_like(pictures[:, :1])
 
+    def labels(self, _sphere: Sphere, _scene: int) -> None:
+        return None
+
     def turned(self, share: float) -> "Layer":
         """With the panorama alone turned by a share of the circle."""
         return replace(self, panorama=self.panorama.roll(round(share * self.panorama.shape[-1]), -1))
 
 
 class Scenes:
-    def __init__(self, folder: Path, parts: Parts, size: int = 0) -> None:
+    def __init__(self, folder: Path, parts: Parts, size: int = 0, contours: str = "lines") -> None:
         """Views are brought to the area of a square of `size`, by default the model's own, and panoramas to match."""
         self.rows, self.parts, family = read_rows(folder), parts, parts.family
+        if contours not in self.rows.column_names:
+            raise InputError(f"--contours: {folder} has no {contours}. Leave the option out.")
+        self.layers = {"segmentation": "segmentation", "contour": contours}  # by kind of hint
         cameras = self.rows.data["camera"].to_pylist()
         by_scene: dict[str, list[int]] = {}
         for row, scene in enumerate(self.rows.data["scene"].to_pylist()):
@@ -63,7 +67,7 @@ class Scenes:
         if panorama or not all(views) or not is_alike or len({(c.width, c.height) for c in rig}) != 1:
             raise InputError(
                 f"--data: each scene in {folder} must have one panorama and the same, equally sized cameras. "
-                "`python -m training.render_streets --ring` makes such a set."
+                "`training.prepare` and `training.render_streets --ring` make such sets."
             )
         self.rig, size = Rig(rig), size or family.view_size
         self.ensemble = Ensemble(family, self.rig, panorama_beside(family, size), size)
@@ -77,7 +81,7 @@ class Scenes:
         return [self.rows.data["caption"][row].as_py() or "" for row in self.scenes[scene]]
 
     def hints(self, scene: int, kind: str) -> Layer:
-        return replace(self._pictures(scene, HINT_LAYERS[kind]), kind=kind)
+        return replace(self._pictures(scene, self.layers[kind]), kind=kind)
 
     def latents(self, scene: int) -> Layer:
         path = self.cache / f"{scene}.safetensors"

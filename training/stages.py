@@ -15,6 +15,7 @@ from streetdiff_core.geometry.stitching import stitch_band
 from streetdiff_core.prompts.headings import Text, equally_long
 from streetdiff_core.prompts.structure import PLAN_STRENGTHS, Structure, hints_for
 from streetdiff_core.sampling.joint import JOINT_STEPS, JointSampler
+from streetdiff_core.standalone.models import Parts
 
 from .branches import Branches
 from .draws import hint_strength, hints_shown, pass_sigma
@@ -46,6 +47,24 @@ def thinned(captions: list[str], rng: random.Random) -> list[str]:
     return [", ".join(phrase for phrase in phrases if phrase in kept) for phrases in chosen]
 
 
+def structures_of(
+    scenes: Scenes, scene: int, controls: Mapping[str, Any], strengths: Mapping[str, float], turn_share: float = 0
+) -> list[Structure]:
+    return [
+        Structure(controls[kind], scenes.hints(scene, kind).turned(turn_share), strength)
+        for kind, strength in strengths.items()
+        if kind in controls
+    ]
+
+
+@torch.no_grad()
+def batch_text(parts: Parts, captions: Sequence[str]) -> Text:
+    known = {caption: parts.encode_text(caption) for caption in set(captions)}
+    texts = [known[caption] for caption in captions]
+    pooled = [text.pooled for text in texts if text.pooled is not None]
+    return Text(torch.cat(equally_long([text.tokens for text in texts])), torch.cat(pooled) if pooled else None)
+
+
 class StageJob(nn.Module):
     """One pass is one scene, all at one timestep. Only trained weights are registered, so only they are saved."""
 
@@ -60,12 +79,10 @@ class StageJob(nn.Module):
         super().__init__()
         self.stage, self.branches, self.scenes, self.controls = stage, branches, scenes, controls
         self.panorama_weight = panorama_weight
-        self.trained = nn.ParameterDict()
-        for kind in ("views", "panorama", "coupling"):
-            for name, weight in branches.weights(kind).items():
-                is_trained = name.startswith((*stage.parts, "clean")) if kind == "coupling" else stage.both_branches
-                if weight.requires_grad_(is_trained).requires_grad:
-                    self.trained[f"{kind}/{name.replace('.', '/')}"] = weight
+        modules = (*stage.parts, "clean")
+        self.trained = branches.trainable(
+            lambda kind, name: name.startswith(modules) if kind == "coupling" else stage.both_branches
+        )
 
     def forward(self, number: int) -> Tensor:
         """Equation 5, or equation 4 alone in a pass without the panorama."""
@@ -75,7 +92,9 @@ class StageJob(nn.Module):
         turn = 0 if coupling.pam else rng.randrange(ensemble.branches[0][0].width // ensemble.scale)
         turn_share = turn * ensemble.scale / ensemble.branches[0][0].width
         kinds = [kind for index, kind in enumerate(PLAN_STRENGTHS) if index in hints_shown(number)]
-        structures = self._structures(scene, {kind: hint_strength(rng) for kind in kinds}, turn_share)
+        structures = structures_of(
+            self.scenes, scene, self.controls, {kind: hint_strength(rng) for kind in kinds}, turn_share
+        )
         latents, captions = self.scenes.latents(scene).turned(turn_share), thinned(self.scenes.captions(scene), rng)
         noises = ensemble.unpack(ensemble.noise(torch.randn(1, *ensemble.white_shape(latents.views.shape[1]))))
         record: Record = {}
@@ -83,7 +102,7 @@ class StageJob(nn.Module):
         def branch_loss(branch: int, clean: Tensor, captions: Sequence[str]) -> Tensor:
             noisy, hints = clean + sigma * noises[branch].to(clean), hints_for(structures, ensemble.branches[branch], 0)
             coupled = Pass(coupling, ensemble.correspondence, branch == 0, 1.0, sigma.to(clean), record)
-            estimate = self.branches.estimate(noisy, hints, self._text(captions), coupled)
+            estimate = self.branches.estimate(noisy, hints, batch_text(self.branches.views, captions), coupled)
             return self.branches.views.prediction_loss(estimate, clean, sigma)
 
         loss: Any = 0
@@ -93,24 +112,10 @@ class StageJob(nn.Module):
 
     def sample(self) -> Tensor:
         """The first scene as it would now be painted (3, H, W): the panorama branch above the stitched views."""
-        parts, structures = self.branches.views, self._structures(0, PLAN_STRENGTHS)
+        parts, structures = self.branches.views, structures_of(self.scenes, 0, self.controls, PLAN_STRENGTHS)
         texts = parts.encode_text(self.scenes.captions(0)[0]), parts.encode_text("")
         backend = self.branches.backend(*texts, JOINT_STEPS, parts.family.cfg)
         (street,) = JointSampler(backend, self.scenes.rig, self.scenes.ensemble, [structures] * 2).sample(seed=0)
         assert street.panorama is not None
         band = stitch_band(street.views, self.scenes.rig)
         return torch.cat([street.panorama, resize(band[None], *street.panorama.shape[:0:-1])[0]], 1)
-
-    def _structures(self, scene: int, strengths: Mapping[str, float], turn_share: float = 0) -> list[Structure]:
-        return [
-            Structure(self.controls[kind], self.scenes.hints(scene, kind).turned(turn_share), strength)
-            for kind, strength in strengths.items()
-            if kind in self.controls
-        ]
-
-    @torch.no_grad()
-    def _text(self, captions: Sequence[str]) -> Text:
-        known = {caption: self.branches.views.encode_text(caption) for caption in set(captions)}
-        texts = [known[caption] for caption in captions]
-        pooled = [text.pooled for text in texts if text.pooled is not None]
-        return Text(torch.cat(equally_long([text.tokens for text in texts])), torch.cat(pooled) if pooled else None)

@@ -1,5 +1,6 @@
 """Seams, detail and agreement. Blur flatters seams and agreement, so always report detail beside them."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import product
 
@@ -93,3 +94,8 @@ def overlap_psnr(views: Sequence[Tensor], rig: Rig) -> float:
         positions = rig.cameras[following].locate(camera.resized(view.shape[-1], view.shape[-2]).rays())
         errors.append((look_up(views[following][None], positions)[0] - view)[:, positions.abs().amax(-1) < 0.98])
     return psnr(torch.cat(errors, 1))
+
+
+def overlap_at_detail(views: Sequence[Tensor], rig: Rig, real_detail: float) -> float:
+    """Overlap PSNR as if the views were scaled up to the real ones' detail. Blur and haze do not raise it."""
+    return overlap_psnr(views, rig) + 20 * math.log10(min(1, max(detail(views, rig), 1e-9) / max(real_detail, 1e-9)))

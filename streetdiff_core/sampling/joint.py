@@ -39,6 +39,7 @@ class Ensemble:
         self.sphere = sphere and sphere.resized(*family.fit(sphere.width, sphere.height))
         self.branches: list[Sequence[Lens]] = [[self.sphere], self.cameras] if self.sphere else [self.cameras]
         self.scale = family.latent_scale
+        self.view_cells = len(self.cameras) * (width // self.scale) * (height // self.scale)
         self.correspondence = Correspondence(self.cameras, self.sphere)
         self.noise = SharedNoise([lens for lenses in self.branches for lens in lenses], self.scale)
 

@@ -327,11 +327,12 @@ def ProbeUpscaler():
 
 @node("*")
 def ProbePeaks(nonce="", cap=0.0):
-    """GiB on the host (Linux only) and on the GPU. `cap` limits the GPU's from here on."""
+    """GiB on the host (Linux only) and on the GPU. From here on, the GPU has `cap` GiB and says so."""
     host, gpu = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 2**20, 0
     if torch.cuda.is_initialized():
         gpu = torch.cuda.max_memory_allocated() / 2**30
         torch.cuda.reset_peak_memory_stats()
         if cap:
             torch.cuda.set_per_process_memory_fraction(cap * 2**30 / torch.cuda.mem_get_info()[1])
+            torch.cuda.mem_get_info = lambda *_: (int(cap * 2**30) - torch.cuda.memory_reserved(), int(cap * 2**30))
     return (torch.tensor([host, gpu]),)

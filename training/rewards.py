@@ -1,0 +1,213 @@
+"""Consistency-reward fine-tuning (section III-F): three objectives over the same rollouts and rewards."""
+
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
+
+from streetdiff_core.attention.modules import LEVEL_WAVES
+from streetdiff_core.errors import require_choice, require_range
+from streetdiff_core.metrics.consistency import detail, overlap_at_detail
+from streetdiff_core.prompts.structure import PLAN_STRENGTHS, hints_for
+
+from .branches import Branches
+from .draws import GOLDEN_RATIO, pass_sigma
+from .policy import Brief, Move, Policy, State, log_probability, roll_out
+from .pretrained import TextMatcher
+from .scenes import Scenes
+from .stages import batch_text, structures_of
+
+METHODS = ("grpo", "ddpo", "dpo")
+TUNED = ("gains", "weights")
+MOST_ADVANTAGE = 5.0
+LEAST_SPREAD = 1e-4  # of rewards; a group that differs by less teaches little
+
+
+@dataclass(frozen=True)
+class Tuning:
+    method: str = "grpo"
+    tune: str = "gains"
+    group: int = 16
+    at_once: int = 16
+    rollout_steps: int = 10
+    trained_steps: int = 2
+    cfg: float = 1.0
+    geometric_weight: float = 1.0
+    semantic_weight: float = 0.1
+    kl_weight: float = 0.002
+    clip_range: float = 1e-4
+    dpo_beta: float = 5000.0
+
+    def __post_init__(self) -> None:
+        require_choice("--method", self.method, METHODS)
+        require_choice("--tune", self.tune, TUNED)
+        require_range("--group", self.group, 2, 1024)
+        require_range("--at-once", self.at_once, 1, 1024)
+        require_range("--rollout-steps", self.rollout_steps, 2, 100)
+        require_range("--trained-steps", self.trained_steps, 1, self.rollout_steps - 1)
+
+    @property
+    def chunks(self) -> tuple[Tensor, ...]:
+        return torch.arange(self.group).split(self.at_once)
+
+    @property
+    def passes(self) -> int:
+        """For each rollout."""
+        return len(self.chunks) * self.trained_steps
+
+
+def advantages(rewards: Tensor) -> Tensor:
+    return ((rewards - rewards.mean()) / (rewards.std() + LEAST_SPREAD)).clamp(-MOST_ADVANTAGE, MOST_ADVANTAGE)
+
+
+def clipped_loss(ratio: Tensor, advantage: Tensor, clip_range: float) -> Tensor:
+    """The first term of equation 6."""
+    return -torch.minimum(ratio * advantage, ratio.clamp(1 - clip_range, 1 + clip_range) * advantage).mean()
+
+
+def preference_loss(winners: Tensor, losers: Tensor, beta: float) -> Tensor:
+    """Diffusion-DPO (Wallace et al., 2024), from each side's error less the reference's."""
+    return -logsigmoid(-beta / 2 * (winners - losers)).mean()
+
+
+class Gains(nn.Module):
+    """How hard each PAM and CAA module pulls at each noise level: a number that is added to all its gates."""
+
+    def __init__(self, branches: Branches) -> None:
+        super().__init__()
+        self.gates = [
+            module.gate for part in (branches.coupling.pam, branches.coupling.caa) for module in part.values()
+        ]
+        self.weight = nn.Parameter(torch.zeros(len(self.gates) * LEVEL_WAVES))  # flat, so that Muon leaves it alone
+        self.hooks = [gate.register_forward_hook(self._add) for gate in self.gates]
+
+    def _add(self, gate: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+        return output + (self.weight.view(-1, LEVEL_WAVES)[self.gates.index(gate)] * inputs[0]).sum().to(output)
+
+    @torch.no_grad()
+    def merge(self) -> None:
+        for gate, hook, own in zip(self.gates, self.hooks, self.weight.view(-1, LEVEL_WAVES), strict=True):
+            gate.weight += own
+            hook.remove()
+
+
+@dataclass(frozen=True)
+class Group:
+    brief: Brief
+    finished: State
+    moves: list[Move]
+    rewards: Tensor  # (G,)
+
+
+class RewardJob(nn.Module):
+    """A pass trains a chunk of a group at one step. The first pass of each group rolls it out."""
+
+    def __init__(
+        self,
+        tuning: Tuning,
+        branches: Branches,
+        reference: Branches,
+        scenes: Scenes,
+        controls: Mapping[str, Any],
+        matcher: TextMatcher | None,
+    ) -> None:
+        super().__init__()
+        self.tuning, self.scenes, self.controls, self.matcher = tuning, scenes, controls, matcher
+        self.policy, self.reference = Policy(branches, scenes.ensemble), Policy(reference, scenes.ensemble)
+        self.group: Group | None = None
+        self.figures: dict[str, float] = {}
+        reference.trainable(lambda *_: False)
+        self.trained = branches.trainable(lambda kind, _: tuning.tune == "weights" and kind != "panorama")
+        self.gains = Gains(branches) if tuning.tune == "gains" else None
+
+    def forward(self, number: int) -> Tensor:
+        rollout, within = divmod(number, self.tuning.passes)
+        if self.group is None or within == 0:
+            self.group = self._rolled_out(rollout)
+        chunk, move = divmod(within, self.tuning.trained_steps)
+        if self.tuning.method == "dpo":
+            return self._preference(self.group, chunk, number)
+        return self._policy_gradient(self.group, self.group.moves[move], self.tuning.chunks[chunk])
+
+    def finished(self) -> Branches:
+        if self.gains:
+            self.gains.merge()
+        return self.policy.branches
+
+    @torch.no_grad()
+    def _rolled_out(self, number: int) -> Group:
+        """GRPO and DPO explore over a few steps that move along from group to group, and DDPO over all."""
+        tuning, parts, rng = self.tuning, self.policy.branches.views, random.Random(torch.initial_seed())
+        scene, last = rng.randrange(len(self.scenes)), tuning.rollout_steps - 1
+        captions, structures = (
+            self.scenes.captions(scene),
+            structures_of(self.scenes, scene, self.controls, PLAN_STRENGTHS),
+        )
+        hints = [hints_for(structures, lenses, 0) for lenses in self.scenes.ensemble.branches]
+        texts = batch_text(parts, captions[:1]), batch_text(parts, captions[1:])
+        brief, shared = Brief(hints, texts, parts.encode_text(""), tuning.cfg), tuning.method != "ddpo"
+        first = int((number + 1) * GOLDEN_RATIO % 1 * (last - tuning.trained_steps + 1))
+        exploring = range(first, first + tuning.trained_steps) if shared else range(last)
+        sigmas = parts.sigmas(tuning.rollout_steps)
+        finished, moves = roll_out(self.policy, brief, sigmas, exploring, tuning.chunks, shared=shared)
+        return Group(brief, finished, rng.sample(moves, tuning.trained_steps), self._rewards(finished, scene))
+
+    def _rewards(self, finished: State, scene: int) -> Tensor:
+        """On raw views: decibels of overlap at the real views' detail, and points of text score."""
+        tuning, rig, captions = self.tuning, self.scenes.rig, self.scenes.captions(scene)[1:]
+        real, *members = map(self._decoded, (self.scenes.latents(scene).views, *finished.views))
+        real_detail = detail(list(real), rig)
+        with torch.autocast(real.device.type, enabled=False), torch.autocast(finished.views.device.type, enabled=False):
+            geometric = torch.tensor([overlap_at_detail(list(views), rig, real_detail) for views in members])
+            semantic = torch.zeros_like(geometric)
+            if self.matcher:
+                semantic = torch.stack([self.matcher.scores(list(views), captions).mean() for views in members])
+        self.figures |= {"geometric reward": float(geometric.mean()), "semantic reward": float(semantic.mean())}
+        return tuning.geometric_weight * geometric + tuning.semantic_weight * semantic
+
+    def _decoded(self, latents: Tensor) -> Tensor:
+        with torch.autocast(latents.device.type, enabled=False):
+            return (self.policy.branches.views.decode(latents) / 2 + 0.5).clamp(0, 1).cpu()
+
+    def _policy_gradient(self, group: Group, move: Move, members: Tensor) -> Tensor:
+        """Equation 6. DDPO has no KL term."""
+        tuning, action, mean = self.tuning, move.action[members], move.mean(self.policy, group.brief, members)
+        old_mean = move.old_mean if len(move.old_mean) == 1 else move.old_mean[members]
+        ratio = (
+            log_probability(action, mean, move.deviation) - log_probability(action, old_mean, move.deviation)
+        ).exp()
+        loss = clipped_loss(ratio, advantages(group.rewards)[members].to(ratio), tuning.clip_range)
+        off = ratio.detach() - 1
+        self.figures |= {
+            "largest change of the ratio": float(off.abs().max()),
+            "clipped above": float((off > tuning.clip_range).float().mean()),
+            "clipped below": float((off < -tuning.clip_range).float().mean()),
+        }
+        if tuning.method == "ddpo" or not tuning.kl_weight:
+            return loss
+        with torch.no_grad():
+            anchor = move.mean(self.reference, group.brief, members)
+        divergence = ((mean - anchor) / move.deviation).square().mean() / 2
+        self.figures["KL"] = float(divergence.detach())
+        return loss + tuning.kl_weight * divergence
+
+    def _preference(self, group: Group, chunk: int, number: int) -> Tensor:
+        """The best against the worst, the second best against the second worst and so on, under one draw of noise."""
+        order, parts = group.rewards.argsort(descending=True), self.policy.branches.views
+        ranks = (self.tuning.chunks[chunk] // 2).unique() % (len(order) // 2)
+        clean, sigma = group.finished.members(torch.cat([order[ranks], order[-1 - ranks]])), pass_sigma(parts, number)
+        noisy, brief = clean.plus(self.policy.noise(1), float(sigma)), replace(group.brief, cfg=1)
+
+        def errors(policy: Policy) -> Tensor:
+            missed = (policy.estimate(noisy, sigma, brief).views - clean.views) / parts.clean_per_prediction(sigma)
+            return missed.square().flatten(1).mean(1)
+
+        with torch.no_grad():
+            before = errors(self.reference)
+        winners, losers = (errors(self.policy) - before).chunk(2)
+        self.figures["pairs in order"] = float((winners < losers).float().mean())
+        return preference_loss(winners, losers, self.tuning.dpo_beta)
