@@ -48,12 +48,10 @@ def measure(mini: Parts, seed: int, width: int, at_once: int) -> tuple[dict[str,
     street, rig = UnseenStreet(mini, seed), sphere(mini.family.view_size)
     draft = sample_panoramas(street.backend(), panorama_grid(mini.family), street.structures, seed)
     backend, settings = street.backend(VIEW_STEPS), ViewSettings(views_at_once=at_once)
-    panorama = ViewSampler(backend, rig, street.structures, settings).sample(draft, seed)[0].panorama
-    assert panorama is not None
+    panorama = ViewSampler(backend, rig, street.structures, settings).sample(draft, seed)[0].whole(rig)
     if width:
         refiner = Retoucher(backend, rig, street.structures, replace(settings, refine_width=width))
-        panorama = refiner.sample(panorama[None], None, seed)[0].panorama
-        assert panorama is not None
+        panorama = refiner.sample(panorama[None], None, seed)[0].whole(rig)
     figures = {"seam ratio at the wrap": seam_ratio(panorama), "detail at the wrap": join_detail(panorama)}
     figures |= {f"cube edge {k}": v for k, v in cube_edge_ratios(list(cube_faces(panorama).values())).items()}
     if not width:

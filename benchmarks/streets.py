@@ -32,6 +32,17 @@ def print_spread(streets: Sequence[dict[str, float]]) -> None:
         print(f"| {name} | {fmean(values):.2f} | {min(values):.2f} | {max(values):.2f} | {len(values)} |")
 
 
+def print_seeds(rows: dict[str, list[dict[str, float]]], columns: dict[str, str]) -> None:
+    """Each row's mean and range over its seeds, in each column's format."""
+
+    def cell(values: list[float], form: str) -> str:
+        return f"{fmean(values):{form}}" + f" ({min(values):{form}} to {max(values):{form}})" * (len(values) > 1)
+
+    print(f"| Row | {' | '.join(columns)} |\n|---{'|---' * len(columns)}|")
+    for row, seeds in rows.items():
+        print(f"| {row} | {' | '.join(cell([seed[name] for seed in seeds], form) for name, form in columns.items())} |")
+
+
 class UnseenStreet:
     def __init__(self, mini: Parts, seed: int, turned: bool = True) -> None:
         self.mini, self.seed, self.look, self.rig = mini, seed, Look.drawn(seed), ring(mini.family.view_size)

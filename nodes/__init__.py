@@ -10,6 +10,7 @@ from .plans import BEVToSeg, StreetPlan
 from .prompts import HeadingPrompt, StreetPrompt, StructurePrompt
 from .samplers import MultiViewSampler, PAMSampler, PanoBranch
 from .saving import Save360
+from .score import Score
 
 
 class StreetDiffExtension(ComfyExtension):
@@ -35,4 +36,5 @@ class StreetDiffExtension(ComfyExtension):
             ExtractViews,
             Stitch,
             Save360,
+            Score,
         ]

@@ -14,7 +14,7 @@ from ..streetdiff_core.geometry.sphere import MAX_PANORAMA_WIDTH, Sphere
 from ..streetdiff_core.geometry.stitching import by_camera, covered_band, natural_width, paste, stitch
 from ..streetdiff_core.maps.sources import read_rig
 from .host.files import input_file, input_names
-from .sockets import CATEGORY, RigType, from_image, to_image, to_image_list
+from .sockets import CATEGORY, RigType, from_image, single, to_image, to_image_list
 
 ONE_VIEW = "one view"
 LABELS_TIP = "Copy the nearest pixel instead of blending, so that segmentation colours stay exact."
@@ -155,12 +155,6 @@ class ExtractViews(io.ComfyNode):
         return io.NodeOutput(to_image_list([view for scene in zip(*views, strict=True) for view in scene]), rig)
 
 
-def _single(name: str, values: list[Any]) -> Any:
-    if any(value != values[0] for value in values):
-        raise InputError(f"{name}: Stitch got a list of different values. Use one Stitch node for each.")
-    return values[0]
-
-
 class Stitch(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
@@ -197,7 +191,7 @@ class Stitch(io.ComfyNode):
     @classmethod
     def execute(cls, views: list[Tensor], **lists: list[Any]) -> io.NodeOutput:
         backgrounds = [from_image(image) for image in lists.pop("background", ())]
-        options = {name: _single(name, values) for name, values in lists.items()}
+        options = {name: single(name, values) for name, values in lists.items()}
         rig = options.get("rig") or ring()
         batches = by_camera([picture for image in views for picture in from_image(image)], rig)
         if backgrounds:

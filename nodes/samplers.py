@@ -68,9 +68,8 @@ def _sample_size_input() -> io.Input:
 
 
 def _outputs(streets: list[Street360], rig: Rig) -> tuple[list[Tensor], Rig, Tensor]:
-    panoramas = [street.stitched(rig) if street.panorama is None else street.panorama for street in streets]
     views = to_image_list([view for street in streets for view in street.views])
-    return views, rig, torch.stack([panorama.movedim(0, -1) for panorama in panoramas])
+    return views, rig, torch.stack([street.whole(rig).movedim(0, -1) for street in streets])
 
 
 class PanoBranch(io.ComfyNode):

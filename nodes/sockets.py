@@ -1,10 +1,13 @@
 """The pack's own link types, and ComfyUI's picture layout."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from comfy_api.v0_0_2 import io
 from torch import Tensor
+
+from ..streetdiff_core.errors import InputError
 
 CATEGORY = "StreetDiff"
 RigType = io.Custom("STREETDIFF_RIG")
@@ -30,6 +33,13 @@ def to_image_list(pictures: Sequence[Tensor]) -> list[Tensor]:
     if len({picture.shape for picture in pictures}) == 1:
         return [to_image(torch.stack(list(pictures)))]
     return [to_image(picture[None]) for picture in pictures]
+
+
+def single(name: str, values: list[Any]) -> Any:
+    """The one value of an input, in a node that takes whole lists."""
+    if any(value != values[0] for value in values):
+        raise InputError(f"{name} got a list of different values. Use one node for each.")
+    return values[0]
 
 
 def seed_input(tooltip: str) -> io.Int.Input:

@@ -34,7 +34,8 @@ def test_generate_writes_its_files_and_follows_its_seed(tmp_path):
         assert run("generate", "--out", tmp_path / name, "--seed", seed, *sketch, *QUICK) == 0
     a, b, c = ((tmp_path / name / "panorama.jpg").read_bytes() for name in "abc")
     assert a == b != c and json.loads((tmp_path / "c/report.json").read_text())["seed"] == 2
-    assert sorted(p.name for p in (tmp_path / "a/views").iterdir()) == [f"0{i}.png" for i in range(8)] + ["rig.json"]
+    assert sorted(p.name for p in (tmp_path / "a/views").iterdir()) == [f"0{i}.png" for i in range(10)] + ["rig.json"]
+    assert Image.open(tmp_path / "a/panorama.jpg").size == (256, 128)
 
 
 @pytest.mark.parametrize(

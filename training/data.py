@@ -26,23 +26,25 @@ FEATURES = datasets.Features(
 datasets.disable_progress_bars()
 
 
-def shard_path(folder: Path, index: int) -> Path:
-    return folder / f"train-{index:05}.parquet"
+def shard_path(folder: Path, index: int, split: str = "train") -> Path:
+    return folder / f"{split}-{index:05}.parquet"
 
 
-def write_shard(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+def write_shard(path: Path, rows: Iterable[dict[str, Any]], features: datasets.Features = FEATURES) -> None:
     """A shard appears whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
-    encoded = [FEATURES.encode_example({"format_version": DATA_VERSION, **row}) for row in rows]
-    datasets.Dataset.from_list(encoded, FEATURES).to_parquet(partial)
+    encoded = [features.encode_example({"format_version": DATA_VERSION, **row}) for row in rows]
+    datasets.Dataset.from_list(encoded, features).to_parquet(partial)
     partial.replace(path)
 
 
-def read_rows(folder: Path) -> datasets.Dataset:
-    shards = sorted(map(str, folder.glob("train-*.parquet")))
+def read_rows(folder: Path, split: str = "train") -> datasets.Dataset:
+    shards = sorted(map(str, folder.glob(f"{split}-*.parquet")))
     if not shards:
-        raise InputError(f"{folder} holds no data set. Make one with `python -m training.render_streets`.")
+        raise InputError(
+            f"{folder} holds no {split} scenes. Make them with `training.prepare` or `training.render_streets`."
+        )
     rows = datasets.load_dataset("parquet", data_files=shards, split="train")
     if max(rows.unique("format_version")) > DATA_VERSION:
         raise InputError(f"A newer StreetDiff wrote {folder}. Update your clone.")

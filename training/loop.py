@@ -46,7 +46,7 @@ class Run:
         steps: int,
         rate: float,
         batch: int = 0,
-        data: str = "a folder that render_streets wrote",
+        data: str = "a folder that prepare or render_streets wrote",
     ) -> argparse.ArgumentParser:
         parser = argparse.ArgumentParser(description=description)
         if data:

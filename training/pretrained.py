@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -39,7 +40,8 @@ class Pretrained:
     """Pictures are sequences of (3, H, W)."""
 
     def __init__(self, kind: Any, name: str, option: str) -> None:
-        self.name, self.processor = name, _load(transformers.AutoProcessor, name, option)
+        self.name = Path(name).resolve().name if Path(name).is_dir() else name  # it is written into data sets
+        self.processor = _load(transformers.AutoProcessor, name, option)
         self.model = _load(kind, name, option, dtype=torch.float32).requires_grad_(False).to(device())
 
     def inputs(self, pictures: Sequence[Tensor], **others: Any) -> Any:

@@ -71,24 +71,29 @@ def scene_rows(seed: int, size: int, in_ring: bool) -> Iterator[dict[str, Any]]:
         }
 
 
-def render_shard(folder: Path, scenes: int, size: int, in_ring: bool, index: int) -> None:
+def render_shard(folder: Path, split: str, scenes: int, size: int, in_ring: bool, index: int) -> None:
     torch.set_num_threads(1)
     numbers = range(scenes)[index * SCENES_PER_SHARD :][:SCENES_PER_SHARD]
-    write_shard(shard_path(folder, index), (row for n in numbers for row in scene_rows(FIRST_SEED + n, size, in_ring)))
+    first = FIRST_SEED if split == "train" else 0
+    write_shard(
+        shard_path(folder, index, split), (row for n in numbers for row in scene_rows(first + n, size, in_ring))
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--scenes", type=int, default=2000)
+    parser.add_argument("--test-scenes", type=int, default=0, help="more, which training never sees")
     parser.add_argument("--size", type=int, default=128, help="a view's side; panoramas are four times as wide")
     parser.add_argument("--ring", action="store_true", help="the ring of eight views, which train_streetdiff needs")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     args = parser.parse_args()
-    missing = [i for i in range(-(-args.scenes // SCENES_PER_SHARD)) if not shard_path(args.out, i).exists()]
     with ProcessPoolExecutor(args.workers, get_context("spawn")) as pool:
-        render = partial(render_shard, args.out, args.scenes, args.size, args.ring)
-        list(tqdm(pool.map(render, missing), total=len(missing)))
+        for split, scenes in (("train", args.scenes), ("test", args.test_scenes)):
+            missing = [i for i in range(-(-scenes // SCENES_PER_SHARD)) if not shard_path(args.out, i, split).exists()]
+            render = partial(render_shard, args.out, split, scenes, args.size, args.ring)
+            list(tqdm(pool.map(render, missing), split, len(missing), disable=not missing))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Consistency-reward fine-tuning (section III-F): three objectives over the same rollouts and rewards."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,8 @@ from torch.nn.functional import logsigmoid
 
 from streetdiff_core.attention.modules import LEVEL_WAVES
 from streetdiff_core.errors import require_choice, require_range
-from streetdiff_core.metrics.consistency import detail, overlap_at_detail
+from streetdiff_core.geometry.rigs import Rig
+from streetdiff_core.metrics.consistency import at_real_detail, detail, overlap_psnr
 from streetdiff_core.prompts.structure import PLAN_STRENGTHS, hints_for
 
 from .branches import Branches
@@ -31,11 +32,11 @@ LEAST_SPREAD = 1e-4  # of rewards; a group that differs by less teaches little
 class Tuning:
     method: str = "grpo"
     tune: str = "gains"
-    group: int = 16
-    at_once: int = 16
+    group: int = 8
+    at_once: int = 8
     rollout_steps: int = 10
     trained_steps: int = 2
-    cfg: float = 1.0
+    cfg: float = 0.0
     geometric_weight: float = 1.0
     semantic_weight: float = 0.1
     kl_weight: float = 0.002
@@ -58,6 +59,10 @@ class Tuning:
     def passes(self) -> int:
         """For each rollout."""
         return len(self.chunks) * self.trained_steps
+
+
+def geometric_reward(views: Sequence[Tensor], rig: Rig, real_detail: float) -> float:
+    return at_real_detail(overlap_psnr(views, rig), detail(views, rig) / max(real_detail, 1e-9))
 
 
 def advantages(rewards: Tensor) -> Tensor:
@@ -149,7 +154,10 @@ class RewardJob(nn.Module):
         )
         hints = [hints_for(structures, lenses, 0) for lenses in self.scenes.ensemble.branches]
         texts = batch_text(parts, captions[:1]), batch_text(parts, captions[1:])
-        brief, shared = Brief(hints, texts, parts.encode_text(""), tuning.cfg), tuning.method != "ddpo"
+        brief, shared = (
+            Brief(hints, texts, parts.encode_text(""), tuning.cfg or parts.family.cfg),
+            tuning.method != "ddpo",
+        )
         first = int((number + 1) * GOLDEN_RATIO % 1 * (last - tuning.trained_steps + 1))
         exploring = range(first, first + tuning.trained_steps) if shared else range(last)
         sigmas = parts.sigmas(tuning.rollout_steps)
@@ -159,19 +167,16 @@ class RewardJob(nn.Module):
     def _rewards(self, finished: State, scene: int) -> Tensor:
         """On raw views: decibels of overlap at the real views' detail, and points of text score."""
         tuning, rig, captions = self.tuning, self.scenes.rig, self.scenes.captions(scene)[1:]
-        real, *members = map(self._decoded, (self.scenes.latents(scene).views, *finished.views))
-        real_detail = detail(list(real), rig)
-        with torch.autocast(real.device.type, enabled=False), torch.autocast(finished.views.device.type, enabled=False):
-            geometric = torch.tensor([overlap_at_detail(list(views), rig, real_detail) for views in members])
-            semantic = torch.zeros_like(geometric)
-            if self.matcher:
-                semantic = torch.stack([self.matcher.scores(list(views), captions).mean() for views in members])
+        with torch.autocast("cpu", enabled=False), torch.autocast(finished.views.device.type, enabled=False):
+            real, *members = map(self._decoded, (self.scenes.latents(scene).views, *finished.views))
+            real_detail = detail(real, rig)
+            geometric = torch.tensor([geometric_reward(views, rig, real_detail) for views in members])
+            semantic = torch.tensor([self.matcher.scores(v, captions).mean() if self.matcher else 0.0 for v in members])
         self.figures |= {"geometric reward": float(geometric.mean()), "semantic reward": float(semantic.mean())}
         return tuning.geometric_weight * geometric + tuning.semantic_weight * semantic
 
-    def _decoded(self, latents: Tensor) -> Tensor:
-        with torch.autocast(latents.device.type, enabled=False):
-            return (self.policy.branches.views.decode(latents) / 2 + 0.5).clamp(0, 1).cpu()
+    def _decoded(self, latents: Tensor) -> list[Tensor]:
+        return list((self.policy.branches.views.decode(latents) / 2 + 0.5).clamp(0, 1).cpu())
 
     def _policy_gradient(self, group: Group, move: Move, members: Tensor) -> Tensor:
         """Equation 6. DDPO has no KL term."""

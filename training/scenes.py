@@ -50,9 +50,11 @@ class Layer:
 
 
 class Scenes:
-    def __init__(self, folder: Path, parts: Parts, size: int = 0, contours: str = "lines") -> None:
+    def __init__(
+        self, folder: Path, parts: Parts, size: int = 0, contours: str = "lines", split: str = "train"
+    ) -> None:
         """Views are brought to the area of a square of `size`, by default the model's own, and panoramas to match."""
-        self.rows, self.parts, family = read_rows(folder), parts, parts.family
+        self.rows, self.parts, family = read_rows(folder, split), parts, parts.family
         if contours not in self.rows.column_names:
             raise InputError(f"--contours: {folder} has no {contours}. Leave the option out.")
         self.layers = {"segmentation": "segmentation", "contour": contours}  # by kind of hint

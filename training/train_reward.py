@@ -23,7 +23,7 @@ HELP = {
     "at_once": "of those; fewer need less memory",
     "rollout_steps": "denoising steps of each sample",
     "trained_steps": "of those",
-    "cfg": "guidance in the rollouts",
+    "cfg": "guidance in the rollouts; 0 is the model's usual",
     "geometric_weight": "for each decibel of overlap",
     "semantic_weight": "for each point of CLIP score; 0 loads no CLIP",
     "kl_weight": "beta in equation 6",
@@ -33,7 +33,7 @@ HELP = {
 
 
 def parser() -> argparse.ArgumentParser:
-    parser = Run.parser(__doc__, steps=200, rate=5e-3)
+    parser = Run.parser(__doc__, steps=200, rate=0.03)
     parser.add_argument("--start", type=Path, required=True, help="the --out folder of stage 3")
     parser.add_argument("--clip", default=CLIP, help="a CLIP model, or for the mini the `words` of train_judges")
     add_base_options(parser)

@@ -96,6 +96,6 @@ def overlap_psnr(views: Sequence[Tensor], rig: Rig) -> float:
     return psnr(torch.cat(errors, 1))
 
 
-def overlap_at_detail(views: Sequence[Tensor], rig: Rig, real_detail: float) -> float:
-    """Overlap PSNR as if the views were scaled up to the real ones' detail. Blur and haze do not raise it."""
-    return overlap_psnr(views, rig) + 20 * math.log10(min(1, max(detail(views, rig), 1e-9) / max(real_detail, 1e-9)))
+def at_real_detail(overlap: float, detail_share: float) -> float:
+    """Overlap PSNR as if the views were scaled up to real ones' detail. Blur and haze do not raise it."""
+    return overlap + 20 * math.log10(min(1, max(detail_share, 1e-9)))

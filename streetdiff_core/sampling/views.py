@@ -22,7 +22,7 @@ from .panorama import panorama_grid, sample_panorama
 from .passes import REFINE_LEVEL, TILED_REFINE_LEVEL, BandPass, Pass, Planner
 
 VIEW_STEPS = 16
-STITCHED_WIDTH = 4096
+STITCHED_WIDTH = 4096  # at most: a long lens would ask for far more
 BAND_SLACK = 3.0  # degrees that a view may reach past a band
 NEEDS_PLACES = "Make positive with a Street Prompt, which has text for the sky and the ground"
 
@@ -53,9 +53,9 @@ class Street360:
     raw_views: dict[int, Tensor]  # by camera, as last decoded, before any fusion
     panorama: Tensor | None  # (3, H, W)
 
-    def stitched(self, rig: Rig) -> Tensor:
-        """For views that had no canvas. A long lens would ask for a huge one, so they are joined small."""
-        return stitch_band(self.views, rig, most_width=STITCHED_WIDTH)
+    def whole(self, rig: Rig) -> Tensor:
+        """The panorama, or else the views stitched."""
+        return stitch_band(self.views, rig, STITCHED_WIDTH) if self.panorama is None else self.panorama
 
 
 def reach_of(camera: Camera) -> float:

@@ -67,7 +67,8 @@ def _generate(args: Namespace) -> None:
         args.heading = [(float(degrees), text) for degrees, text in args.heading]
     except ValueError:
         raise InputError('--heading takes degrees and then text, as in --heading 90 "a red bus".') from None
-    _require_unused(args, args.out / "panorama.jpg", args.out / "report.json", *view_files(args.out / "views"))
+    _require_unused(args, *(args.out / name for name in ("panorama.jpg", "report.json", "plan.json")))
+    _require_unused(args, *view_files(args.out / "views"), *view_files(args.out / "raw"))
     _require_sampling(args)
     args.out.mkdir(parents=True, exist_ok=True)
     from .generate import generate  # diffusers takes seconds to import

@@ -15,6 +15,7 @@ from ..export import gpano
 from ..geometry.rigs import Rig, ring, sphere
 from ..geometry.sphere import Sphere
 from ..geometry.stitching import stitch_band
+from ..maps.plan_file import plan_to_json
 from ..metrics.consistency import detail, overlap_psnr, seam_ratio
 from ..pictures import read_picture, write_picture
 from ..prompts.headings import HeadingText
@@ -98,23 +99,23 @@ def generate(args: Namespace) -> None:
         first = sample_panoramas(pano_backend, panorama_grid(parts.family, 4 * args.size), structures, args.seed)
         settings = ViewSettings(rounds=1 if structures else 2, sample_size=args.size)
         (street,) = ViewSampler(view_backend, rig, structures, settings).sample(first, args.seed)
-        level = ring(size)
-        raw = [street.raw_views[index] for index in range(len(level))]
-        if args.width and street.panorama is not None:
+        raw, level = [street.raw_views[index] for index in range(len(ring()))], ring(size)
+        if args.width:
             refiner = Retoucher(view_backend, rig, structures, replace(settings, refine_width=args.width))
-            (street,) = refiner.sample(street.panorama[None], None, args.seed)
+            (street,) = refiner.sample(street.whole(rig)[None], None, args.seed)
     views = street.views[: len(level)]
-    panorama = (
-        stitch_band(views, level) if street.panorama is None or (args.band and not args.width) else street.panorama
-    )
+    panorama = stitch_band(views, level) if args.band and not args.width else street.whole(rig)
 
     write_views(args.out / "views", street.views, rig)
+    write_views(args.out / "raw", raw, level)
+    if is_planned := bool(structures) and not picture:
+        (args.out / "plan.json").write_text(plan_to_json(plan), "utf-8")
     write_picture(panorama, args.out / "panorama.jpg", gpano(Sphere.of(panorama)))
     report = {
         "streetdiff_report_version": REPORT_VERSION,
         "model": args.model or "mini",
         **{name: getattr(args, name) for name in ("prompt", "style", "negative", "heading", "seed")},
-        "plan": (args.plan or Street.preset) if structures and not picture else None,
+        "plan": (args.plan or Street.preset) if is_planned else None,
         "credit": plan.credit,
         "cfg": cfg,
         "seconds": round(time.perf_counter() - started, 2),

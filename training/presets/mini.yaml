@@ -6,3 +6,4 @@ stages:
   2: {steps: 1000}
   3: {steps: 3500}
   end-to-end: {steps: 5000}
+  reward: {steps: 200, rate: 0.03, size: 64, cfg: 1}  # the bundled weights have had none

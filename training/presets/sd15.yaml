@@ -9,3 +9,4 @@ stages:
   2: {steps: 5000}
   3: {steps: 10000}
   end-to-end: {steps: 20000}
+  reward: {steps: 400, rate: 0.02, at_once: 2}

@@ -1,0 +1,1 @@
+"""Scoring folders of results, ours or anyone's."""

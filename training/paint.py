@@ -1,0 +1,118 @@
+"""Paint a data set's test scenes from their captions and hints, for `training.evaluate`. Run it again to resume."""
+
+import argparse
+import json
+import shutil
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from tqdm import trange
+
+from streetdiff_core.errors import InputError
+from streetdiff_core.geometry.stitching import stitch_band
+from streetdiff_core.pictures import write_picture
+from streetdiff_core.prompts.structure import PLAN_STRENGTHS, PictureSource
+from streetdiff_core.sampling.joint import JOINT_STEPS, JointSampler
+from streetdiff_core.sampling.panorama import PANORAMA_STEPS, panorama_beside, sample_panoramas
+from streetdiff_core.sampling.views import VIEW_STEPS, Street360, ViewSampler, ViewSettings
+from streetdiff_core.standalone.backend import DiffusersBackend
+from streetdiff_core.standalone.folders import write_views
+
+from .branches import Branches
+from .loop import PRECISIONS
+from .scenes import Scenes
+from .stages import batch_text, structures_of
+from .train_streetdiff import add_base_options, load_base
+
+
+def with_weights(
+    scenes: Scenes, scene: int, controls: Mapping[str, Any], branches: Branches, args: argparse.Namespace
+) -> Street360:
+    """As the PAM Sampler paints, with each view's own caption."""
+    parts, captions = scenes.parts, scenes.captions(scene)
+    joint = branches.backend(
+        parts.encode_text(captions[0]), parts.encode_text(""), args.steps or JOINT_STEPS, parts.family.cfg
+    )
+    joint = replace(joint, views=replace(joint.views, positive=batch_text(parts, captions[1:])), strength=args.coupling)
+    structures = structures_of(scenes, scene, controls, PLAN_STRENGTHS)
+    return JointSampler(joint, scenes.rig, scenes.ensemble, [structures] * 2).sample(args.seed + scene)[0]
+
+
+def untrained(scenes: Scenes, scene: int, controls: Mapping[str, Any], args: argparse.Namespace) -> Street360:
+    """As the Pano Branch and the Multi-View Sampler paint."""
+    parts, size = scenes.parts, scenes.ensemble.cameras[0].height
+    texts = parts.encode_text(scenes.captions(scene)[0]), parts.encode_text("")
+    long, short = (
+        DiffusersBackend(parts, *texts, args.steps or n, parts.family.cfg) for n in (PANORAMA_STEPS, VIEW_STEPS)
+    )
+    structures = [
+        replace(each, source=PictureSource(scenes.hints(scene, each.source.kind).panorama, each.source.kind))
+        for each in structures_of(scenes, scene, controls, PLAN_STRENGTHS)
+    ]
+    draft = sample_panoramas(long, panorama_beside(parts.family, size), structures, args.seed + scene)
+    return ViewSampler(short, scenes.rig, structures, ViewSettings(sample_size=size)).sample(draft, args.seed + scene)[
+        0
+    ]
+
+
+def write_result(folder: Path, street: Street360, scenes: Scenes, scene: int) -> None:
+    """The folder appears whole or not at all."""
+    shutil.rmtree(partial := folder.with_suffix(".partial"), ignore_errors=True)
+    write_views(partial, [street.raw_views[index] for index in range(len(scenes.rig))], scenes.rig)
+    write_picture(stitch_band(street.views, scenes.rig), partial / "panorama.png")
+    for index, labels in enumerate(scenes.hints(scene, "segmentation").views):
+        write_picture(labels, partial / f"{index:02}.seg.png")
+    (partial / "prompt.txt").write_text("\n".join(scenes.captions(scene)[1:]) + "\n", "utf-8")
+    partial.rename(folder)
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--data", type=Path, required=True, help="a data set with test scenes")
+    add("--out", type=Path, required=True)
+    add("--weights", type=Path, help="the --out folder of stage 3 or of reward tuning (default: no trained weights)")
+    add("--coupling", type=float, default=1.0, help="as in the PAM Sampler")
+    add("--steps", type=int, default=0, help="in every pass (default: as in the nodes)")
+    add("--seed", type=int, default=0)
+    add("--precision", choices=list(PRECISIONS), default="no")
+    add_base_options(parser)
+    return parser
+
+
+@torch.no_grad()
+def paint(args: argparse.Namespace) -> None:
+    parts, controls = load_base(args)
+    scenes = Scenes(args.data, parts, args.size, args.contours, "test")
+    branches = args.weights and Branches(parts, args.weights)
+    ours, stored = (
+        json.dumps({k: v for k, v in vars(args).items() if k != "out"}, default=str),
+        args.out / "options.json",
+    )
+    if any(args.out.glob("*")) and not (stored.exists() and stored.read_text() == ours):
+        raise InputError(f"{args.out} holds other results. Choose another --out.")
+    args.out.mkdir(parents=True, exist_ok=True)
+    stored.write_text(ours)
+    for scene in trange(len(scenes)):
+        if not (folder := args.out / f"{scene:05}").exists():
+            street = (
+                with_weights(scenes, scene, controls, branches, args)
+                if branches
+                else untrained(scenes, scene, controls, args)
+            )
+            write_result(folder, street, scenes, scene)
+
+
+def main() -> None:
+    try:
+        paint(parser().parse_args())
+    except InputError as error:
+        sys.exit(f"paint: {error}")
+
+
+if __name__ == "__main__":
+    main()

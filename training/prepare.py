@@ -1,0 +1,134 @@
+"""Make a data set from a folder of panoramas. Run it again to resume, to add panoramas, or to rewrite captions."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from streetdiff_core.errors import InputError, require_range
+from streetdiff_core.geometry.projection import extract
+from streetdiff_core.geometry.sphere import Sphere
+
+from .pages import page
+from .preparation.duplicates import Seen, signature
+from .preparation.folder import Prepared, Record, scene_of, split_of, write_text
+from .preparation.labels import global_caption, scene_rows
+from .preparation.rewriting import Endpoint, NoAnswerError
+from .preparation.sources import find_sources, read_source
+from .pretrained import CAPTIONER, ONEFORMER, Captioner, Segmenter
+
+KEY_VARIABLE = "STREETDIFF_API_KEY"
+REWRITTEN = ", rewritten by "
+MOST_SHOWN = 200
+MOST_FAILURES = 5  # in a row, before the endpoint counts as down
+
+
+def label_all(
+    args: argparse.Namespace, prepared: Prepared, models: Callable[[], tuple[Segmenter, Captioner | None]]
+) -> None:
+    """Larger files go first, so that of two copies the better one is kept."""
+    seen = Seen()
+    for record in prepared.kept:
+        seen.add(record.source, torch.tensor(record.signature))
+    for source in tqdm(sorted(find_sources(args.panoramas), key=lambda source: -source.size), unit="source"):
+        earlier = prepared.records.get(source.name)
+        if earlier and earlier.size == source.size and (earlier.skipped or prepared.shard(earlier).exists()):
+            continue
+        record = Record(source.name, source.size)
+        try:
+            panorama = read_source(source, 8 * args.size)
+            own = signature(extract(panorama[None], [Sphere(512, 128)])[0][0])
+            if (twin := seen.twin_of(own)) not in (None, source.name):
+                raise InputError(f"It is a duplicate of {twin}.")
+        except InputError as error:
+            if not earlier or earlier.skipped:  # a finished scene outlives its source
+                prepared.note(replace(record, skipped=str(error).replace(f"{args.panoramas}{os.sep}", "")))
+            continue
+        rows = scene_rows(scene_of(source.name), panorama, args.size, *models())
+        rounded = tuple(round(value, 4) for value in own.tolist())
+        prepared.write(replace(record, split=split_of(source.name, args.test_share), signature=rounded), rows)
+        seen.add(source.name, own)
+
+
+def rewrite_all(prepared: Prepared, endpoint: Endpoint) -> None:
+    failures = 0
+    for record in tqdm([r for r in prepared.kept if REWRITTEN not in prepared.labelled_by(r)], unit="scene"):
+        rows = prepared.read(record)
+        try:
+            captions = endpoint.rewritten(rows[0]["image"], [row["caption"] for row in rows[1:]])
+        except NoAnswerError as error:
+            prepared.note(replace(record, not_rewritten=str(error)))
+            if (failures := failures + 1) == MOST_FAILURES:
+                raise InputError(f"--rewrite-url keeps failing ({error}). Run again when it answers.") from None
+            continue
+        for row, caption in zip(rows, [global_caption(captions), *captions], strict=True):
+            row |= {"caption": caption, "labelled_by": f"{row['labelled_by']}{REWRITTEN}{endpoint.model}"}
+        prepared.write(replace(record, not_rewritten=""), rows)
+        failures = 0
+
+
+def report(prepared: Prepared) -> None:
+    kept, skipped = prepared.kept, [record for record in prepared.records.values() if record.skipped]
+    unfinished, sheet = [record for record in kept if record.not_rewritten], prepared.folder / "contact-sheet.html"
+    scenes = ((record, prepared.read(record)) for record in sorted(kept, key=lambda r: r.scene)[:MOST_SHOWN])
+    write_text(sheet, page("contact_sheet.html", kept=len(kept), skipped=skipped, unfinished=unfinished, scenes=scenes))
+    for record in skipped:
+        print(f"Skipped {record.source}: {record.skipped}")
+    for record in unfinished:
+        print(f"Not rewritten, so run again: {record.source} ({record.not_rewritten})")
+    print(f"{len(kept)} scenes, {sum(record.split == 'test' for record in kept)} of them for testing. Check {sheet}")
+
+
+def parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("panoramas", type=Path, help="a folder, which is searched to any depth")
+    add("--out", type=Path, required=True)
+    add("--size", type=int, default=512, metavar="PX", help="of each view: 1024 for SDXL, 128 for the mini")
+    add("--test-share", type=float, default=0.05, help="of the scenes, held out for evaluation")
+    add("--segmenter", default=ONEFORMER, help="a transformers model's name or folder")
+    add("--captioner", default=CAPTIONER, help="likewise, or `none`")
+    add("--rewrite-url", help=f"an OpenAI-compatible endpoint, which is sent each panorama and ${KEY_VARIABLE}")
+    add("--rewrite-model", default="")
+    add("--rewrite-timeout", type=float, default=Endpoint.timeout, metavar="SECONDS")
+    return parser
+
+
+def load_models(args: argparse.Namespace) -> tuple[Segmenter, Captioner | None]:
+    return Segmenter(args.segmenter), None if args.captioner == "none" else Captioner(args.captioner)
+
+
+@torch.inference_mode()
+def prepare(args: argparse.Namespace) -> None:
+    require_range("--size", args.size, 32, 2048)
+    require_range("--test-share", args.test_share, 0, 1)
+    if not args.panoramas.is_dir() or args.out.resolve().is_relative_to(args.panoramas.resolve()):
+        raise InputError(f"Name a folder of panoramas, and an --out outside it, not {args.panoramas} and {args.out}.")
+    key = os.environ.get(KEY_VARIABLE, "").strip()
+    endpoint = args.rewrite_url and Endpoint(args.rewrite_url, args.rewrite_model, key, args.rewrite_timeout)
+    prepared = Prepared(args.out, {"size": args.size, "test_share": args.test_share})
+    try:
+        label_all(args, prepared, cache(partial(load_models, args)))
+        if endpoint:
+            rewrite_all(prepared, endpoint)
+    finally:
+        report(prepared)
+    if not prepared.kept:
+        raise InputError(f"{args.panoramas} holds no usable panorama.")
+
+
+def main() -> None:
+    try:
+        prepare(parser().parse_args())
+    except InputError as error:
+        sys.exit(f"prepare: {error}")
+
+
+if __name__ == "__main__":
+    main()
