@@ -6,14 +6,15 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
+from torch.nn.functional import max_pool2d
 from tqdm import trange
 
 from streetdiff_core.export import cube_faces
 from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.geometry.projection import extract
-from streetdiff_core.geometry.rigs import Rig, poles, sphere
+from streetdiff_core.geometry.rigs import poles, sphere
 from streetdiff_core.geometry.sphere import Sphere
-from streetdiff_core.metrics.consistency import cube_edge_ratios, detail, join_detail, seam_ratio
+from streetdiff_core.metrics.consistency import cube_edge_ratios, join_detail, laplacian, seam_ratio
 from streetdiff_core.pictures import write_picture
 from streetdiff_core.sampling.panorama import panorama_grid, sample_panoramas
 from streetdiff_core.sampling.retouching import Retoucher
@@ -24,23 +25,16 @@ from streetdiff_core.standalone.models import Parts, load_model
 
 from .streets import UnseenStreet, print_spread
 
-PROBE_FOV = 20
+PROBE_FOV = 30
 
 
-def ground_detail(panorama: Tensor, street: UnseenStreet) -> float | None:
-    """Straight down, over that at 45° in the directions that show nothing but the same plain surface."""
+def ground_detail(panorama: Tensor, street: UnseenStreet, pitch: float) -> Tensor:
+    """Laplacian RMS over the plain road in narrow views at a pitch, away from markings and kerbs. NaN if there is none."""
     size = round(panorama.shape[-1] * PROBE_FOV / 360)
-    down, *aslant = (
-        Camera.looking(*way, PROBE_FOV, size) for way in [(0, -90), *((h, -45) for h in range(0, 360, 30))]
-    )
-    surface = street.scene.view(down).surfaces
-    alike = [camera for camera in aslant if (street.scene.view(camera).surfaces == surface[0, 0]).all()]
-    if not alike or (surface != Surface.ROAD).any():
-        return None
-    below, *beside = (
-        detail([v[0]], Rig((c,))) for c, v in zip([down, *alike], extract(panorama[None], [down, *alike]), strict=True)
-    )
-    return below / float(torch.tensor(beside).median())
+    cameras = [Camera.looking(heading, pitch, PROBE_FOV, size) for heading in range(0, 360, PROBE_FOV)]
+    others = torch.stack([street.scene.view(camera).surfaces != Surface.ROAD for camera in cameras]).float()
+    plain = max_pool2d(others, 13, 1, 6)[:, 1:-1, 1:-1] == 0
+    return laplacian(torch.cat(extract(panorama[None], cameras))).square().mean(1)[plain].mean().sqrt()
 
 
 @torch.inference_mode()
@@ -56,8 +50,9 @@ def measure(mini: Parts, seed: int, width: int, at_once: int) -> tuple[dict[str,
     figures |= {f"cube edge {k}": v for k, v in cube_edge_ratios(list(cube_faces(panorama).values())).items()}
     if not width:
         true = Shader(street.scene, street.look).picture(Sphere.of(panorama))
-        details = {"ground detail": ground_detail(panorama, street), "the same, true": ground_detail(true, street)}
-        figures |= {name: value for name, value in details.items() if value is not None}
+        for name, picture in {"painted": panorama, "rendered": true}.items():
+            if (share := ground_detail(picture, street, -90) / ground_detail(picture, street, -45)).isfinite():
+                figures[f"ground detail straight down over that at 45°, {name}"] = float(share)
     return figures, panorama
 
 

@@ -57,3 +57,12 @@ def rings(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rings")
     run(render_streets, "--out", folder, "--ring", "--scenes", 2, "--size", 64, "--workers", 1)
     return folder
+
+
+@pytest.fixture(scope="session")
+def labellers(tmp_path_factory):
+    """A folder with a small `oneformer`, `captioner`, `clip` and `dino`."""
+    from .small_labellers import save_all
+
+    save_all(folder := tmp_path_factory.mktemp("labellers"))
+    return folder

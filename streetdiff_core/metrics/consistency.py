@@ -43,14 +43,14 @@ def cube_edge_ratios(faces: Sequence[Tensor]) -> dict[str, float]:
     return {edge: (a + c) / max(b + d, 1e-12) for edge, (a, b, c, d) in ratios.items()}
 
 
-def _laplacian(pictures: Tensor) -> Tensor:
+def laplacian(pictures: Tensor) -> Tensor:
     """(..., H, W) to (..., H - 2, W - 2)."""
     return pictures.diff(n=2, dim=-1)[..., 1:-1, :] + pictures.diff(n=2, dim=-2)[..., 1:-1]
 
 
 def join_detail(panorama: Tensor, headings: Sequence[float] = (180,)) -> float:
     """Laplacian RMS within 2° of the joins, over that from 2° to 6° away. A cross-fade lowers it."""
-    energy = _laplacian(wrap_columns(panorama, 1)).square().flatten(0, -2).mean(0)
+    energy = laplacian(wrap_columns(panorama, 1)).square().flatten(0, -2).mean(0)
     reach = max(1, round(len(energy) / 180))
     near = energy[(_columns_after(headings, len(energy))[:, None] + torch.arange(-3 * reach, 3 * reach)) % len(energy)]
     left, at, right = near.mean(0).view(3, -1).mean(1)
@@ -63,7 +63,7 @@ def detail(views: Sequence[Tensor], rig: Rig) -> float:
     for view, camera in zip(views, rig.cameras, strict=True):
         rays = camera.resized(view.shape[-1], view.shape[-2]).rays()[1:-1, 1:-1] @ camera.rotation
         central = torch.atan2(rays[..., :2].abs().amax(-1), rays[..., 2]).rad2deg() <= 22.5
-        energies.append(_laplacian(view)[:, central].square().mean())
+        energies.append(laplacian(view)[:, central].square().mean())
     return float(torch.stack(energies).mean().sqrt())
 
 

@@ -74,7 +74,7 @@ def read_linear(path: Path) -> Tensor:
                 pixels = np.atleast_3d(pixels)[..., :3].astype(np.float32)
         else:
             pixels = cv2.cvtColor(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED), cv2.COLOR_BGR2RGB)
-    except (RuntimeError, StopIteration, IndexError, cv2.error):
+    except (RuntimeError, StopIteration, ValueError, cv2.error):
         raise InputError(f"Cannot read {path.name}: it is damaged, or has no RGB channels.") from None
     light = torch.from_numpy(pixels).float().movedim(-1, 0).expand(3, -1, -1)
     return light.nan_to_num(0, float(light.nan_to_num(0, 0).max())).clamp(min=0)
