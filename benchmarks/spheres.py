@@ -29,7 +29,7 @@ PROBE_FOV = 30
 
 
 def ground_detail(panorama: Tensor, street: UnseenStreet, pitch: float) -> Tensor:
-    """Laplacian RMS over the plain road in narrow views at a pitch, away from markings and kerbs. NaN if there is none."""
+    """Laplacian RMS over the plain road in narrow views at a pitch, away from any edge. NaN if there is none."""
     size = round(panorama.shape[-1] * PROBE_FOV / 360)
     cameras = [Camera.looking(heading, pitch, PROBE_FOV, size) for heading in range(0, 360, PROBE_FOV)]
     others = torch.stack([street.scene.view(camera).surfaces != Surface.ROAD for camera in cameras]).float()

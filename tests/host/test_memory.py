@@ -6,8 +6,9 @@ import pytest
 import torch
 from PIL import Image
 
+from streetdiff_core.export import cube_faces
 from streetdiff_core.geometry.rigs import ring
-from streetdiff_core.metrics.consistency import seam_ratio
+from streetdiff_core.metrics.consistency import cube_edge_ratios, seam_ratio
 from streetdiff_core.pictures import read_picture
 from tools.comfy_server import DEVICE_OPTIONS, running
 from tools.templates import SD15
@@ -37,9 +38,12 @@ def test_the_mini_reaches_8k_within_6_gb(tmp_path):
         before, started = peaks(server)[0], time.perf_counter()
         g.Save360(panorama=g.views(panorama=whole, refine_width=8192, **options | {"steps": 3, "cfg": 1})[2])
         (file,) = saved_files(server, server.queue(g.prompt), seconds=3600)
-        added, ratio = peaks(server)[0] - before, seam_ratio(read_picture(file))
-    print(f"\n8K: {time.perf_counter() - started:.0f} s, {added:.2f} GiB more host memory, seam ratio {ratio:.2f}")
-    assert Image.open(file).size == (8192, 4096) and added < 6e9 / 2**30 and ratio <= 1.2
+        added, seconds = peaks(server)[0] - before, time.perf_counter() - started
+    ratio, edges = seam_ratio(picture := read_picture(file)), cube_edge_ratios(list(cube_faces(picture).values()))
+    print(
+        f"\n8K: {seconds:.0f} s, {added:.2f} GiB more host memory, seam ratio {ratio:.2f}, cube {max(edges.values()):.2f}"
+    )
+    assert Image.open(file).size == (8192, 4096) and added < 6e9 / 2**30 and ratio <= 1.2 and max(edges.values()) <= 1.5
 
 
 @on_gpu
