@@ -36,6 +36,7 @@ class Tuning:
     at_once: int = 8
     rollout_steps: int = 10
     trained_steps: int = 2
+    explore_from: float = 0.5
     cfg: float = 0.0
     geometric_weight: float = 1.0
     semantic_weight: float = 0.1
@@ -50,10 +51,20 @@ class Tuning:
         require_range("--at-once", self.at_once, 1, 1024)
         require_range("--rollout-steps", self.rollout_steps, 2, 100)
         require_range("--trained-steps", self.trained_steps, 1, self.rollout_steps - 1)
+        require_range("--explore-from", self.explore_from, 0, 1)
 
     @property
     def chunks(self) -> tuple[Tensor, ...]:
         return torch.arange(self.group).split(self.at_once)
+
+    def explored(self, rollout: int) -> range:
+        """A few steps that move along from one rollout to the next; for DDPO, all. The last step adds no noise."""
+        if self.method == "ddpo":
+            return range(self.rollout_steps - 1)
+        latest = self.rollout_steps - 1 - self.trained_steps
+        starts = range(min(latest, round(self.explore_from * self.rollout_steps)), latest + 1)
+        first = starts[int((rollout + 1) * GOLDEN_RATIO % 1 * len(starts))]
+        return range(first, first + self.trained_steps)
 
     @property
     def passes(self) -> int:
@@ -145,9 +156,8 @@ class RewardJob(nn.Module):
 
     @torch.no_grad()
     def _rolled_out(self, number: int) -> Group:
-        """GRPO and DPO explore over a few steps that move along from group to group, and DDPO over all."""
         tuning, parts, rng = self.tuning, self.policy.branches.views, random.Random(torch.initial_seed())
-        scene, last = rng.randrange(len(self.scenes)), tuning.rollout_steps - 1
+        scene = rng.randrange(len(self.scenes))
         captions, structures = (
             self.scenes.captions(scene),
             structures_of(self.scenes, scene, self.controls, PLAN_STRENGTHS),
@@ -158,10 +168,8 @@ class RewardJob(nn.Module):
             Brief(hints, texts, parts.encode_text(""), tuning.cfg or parts.family.cfg),
             tuning.method != "ddpo",
         )
-        first = int((number + 1) * GOLDEN_RATIO % 1 * (last - tuning.trained_steps + 1))
-        exploring = range(first, first + tuning.trained_steps) if shared else range(last)
         sigmas = parts.sigmas(tuning.rollout_steps)
-        finished, moves = roll_out(self.policy, brief, sigmas, exploring, tuning.chunks, shared=shared)
+        finished, moves = roll_out(self.policy, brief, sigmas, tuning.explored(number), tuning.chunks, shared=shared)
         return Group(brief, finished, rng.sample(moves, tuning.trained_steps), self._rewards(finished, scene))
 
     def _rewards(self, finished: State, scene: int) -> Tensor:

@@ -23,6 +23,7 @@ HELP = {
     "at_once": "of those; fewer need less memory",
     "rollout_steps": "denoising steps of each sample",
     "trained_steps": "of those",
+    "explore_from": "the share of the steps that lay the picture out, before samples may differ",
     "cfg": "guidance in the rollouts; 0 is the model's usual",
     "geometric_weight": "for each decibel of overlap",
     "semantic_weight": "for each point of CLIP score; 0 loads no CLIP",
