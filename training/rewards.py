@@ -3,6 +3,7 @@
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -91,23 +92,30 @@ def preference_loss(winners: Tensor, losers: Tensor, beta: float) -> Tensor:
 
 
 class Gains(nn.Module):
-    """How hard each PAM and CAA module pulls at each noise level: a number that is added to all its gates."""
+    """Nine numbers for each PAM and CAA module: a scale for its pull, and a shift of all its gates by noise level."""
 
     def __init__(self, branches: Branches) -> None:
         super().__init__()
-        self.gates = [
-            module.gate for part in (branches.coupling.pam, branches.coupling.caa) for module in part.values()
+        self.tuned = [*branches.coupling.pam.values(), *branches.coupling.caa.values()]
+        self.weight = nn.Parameter(torch.zeros(len(self.tuned), 1 + LEVEL_WAVES))
+        self.hooks = [
+            layer.register_forward_hook(partial(hook, index))
+            for index, module in enumerate(self.tuned)
+            for layer, hook in ((module.output, self._scaled), (module.gate, self._shifted))
         ]
-        self.weight = nn.Parameter(torch.zeros(len(self.gates) * LEVEL_WAVES))  # flat, so that Muon leaves it alone
-        self.hooks = [gate.register_forward_hook(self._add) for gate in self.gates]
 
-    def _add(self, gate: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
-        return output + (self.weight.view(-1, LEVEL_WAVES)[self.gates.index(gate)] * inputs[0]).sum().to(output)
+    def _scaled(self, index: int, _layer: nn.Module, _inputs: tuple[Tensor], pull: Tensor) -> Tensor:
+        return pull + pull * self.weight[index, 0]
+
+    def _shifted(self, index: int, _layer: nn.Module, waves: tuple[Tensor], gates: Tensor) -> Tensor:
+        return gates + (self.weight[index, 1:] * waves[0]).sum().to(gates)
 
     @torch.no_grad()
     def merge(self) -> None:
-        for gate, hook, own in zip(self.gates, self.hooks, self.weight.view(-1, LEVEL_WAVES), strict=True):
-            gate.weight += own
+        for module, own in zip(self.tuned, self.weight, strict=True):
+            module.output.weight *= 1 + own[0]
+            module.gate.weight += own[1:]
+        for hook in self.hooks:
             hook.remove()
 
 
