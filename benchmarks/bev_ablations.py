@@ -14,6 +14,7 @@ from streetdiff_core.geometry.cameras import Lens
 from streetdiff_core.geometry.rigs import Rig
 from streetdiff_core.pictures import write_picture
 from streetdiff_core.prompts.structure import PlanSource, Render
+from streetdiff_core.sampling.blending import fill_in
 from streetdiff_core.scene.shaping import frames_of
 from streetdiff_core.standalone.models import load_model
 from training.evaluation.results import Result
@@ -49,23 +50,29 @@ def main() -> None:
     torch.set_grad_enabled(False)
     streets = [UnseenStreet(mini, seed, turned=False) for seed in range(args.plans)]
     truths = [street.scene.view(FRONT).labels().where(~BONNET, 0) for street in streets]
-    judges = Judges(Embedder(DINO), segmenter=Segmenter(str(args.judges / "segmenter")))
+    looks, layout = Judges(Embedder(DINO)), Judges(segmenter=Segmenter(str(args.judges / "segmenter")))
 
-    def tally(views: list[Tensor]) -> Tally:
+    def tally(views: list[Tensor], judges: Judges) -> Tally:
         return Tally(
             (Result("", [v], Rig((FRONT,)), labels=[t]) for v, t in zip(views, truths, strict=True)), judges, 128
         )
 
     sheet = [list(map(photo, streets))]
-    real = tally(sheet[0])
-    rows: dict[str, list[Any]] = {"Renders": [real.scores(real)]}
+    real = tally(sheet[0], looks)
+
+    def scores(views: list[Tensor]) -> dict[str, Any]:
+        """The segmenter has never seen a bonnet, so that part of every picture is painted over for it."""
+        cleared = tally([fill_in(view, (~BONNET).float()) for view in views], layout).scores(None)
+        return cleared | {"dino_distance": tally(views, looks).scores(real)["dino_distance"]}
+
+    rows = {"Renders": [scores(sheet[0])]}
     for name, (shapes, parts, token) in variants.items():
         for street in streets:
             street.structures = [
                 replace(s, source=Shaped(street.scene, s.source.kind, shapes)) for s in street.structures
             ]
         runs = [[sampled(parts, street, token, seed) for street in streets] for seed in range(args.seeds)]
-        rows[name] = [tally(views).scores(real) for views in runs]
+        rows[name] = list(map(scores, runs))
         sheet.append(runs[0])
     print_seeds(rows, COLUMNS)
     write_picture(torch.cat([torch.cat(views[:8], 2) for views in sheet], 1), args.out / "ablations.png")

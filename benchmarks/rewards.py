@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="from render_streets --ring --test-scenes N")
     parser.add_argument("--judges", type=Path, required=True, help="the --out folder of train_judges")
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     parser.add_argument("--precision", default="no", help="for painting")
     parser.add_argument("--dino", default=DINO)

@@ -25,6 +25,7 @@ from .stages import batch_text, structures_of
 
 METHODS = ("grpo", "ddpo", "dpo")
 TUNED = ("gains", "weights")
+QUIET_STEPS = 2  # the last adds no noise, and the one before so little that rounding would pass for an action
 MOST_ADVANTAGE = 5.0
 LEAST_SPREAD = 1e-4  # of rewards; a group that differs by less teaches little
 
@@ -37,7 +38,7 @@ class Tuning:
     at_once: int = 8
     rollout_steps: int = 10
     trained_steps: int = 2
-    explore_from: float = 0.5
+    explore_from: float = 0.4
     cfg: float = 0.0
     geometric_weight: float = 1.0
     semantic_weight: float = 0.1
@@ -50,8 +51,8 @@ class Tuning:
         require_choice("--tune", self.tune, TUNED)
         require_range("--group", self.group, 2, 1024)
         require_range("--at-once", self.at_once, 1, 1024)
-        require_range("--rollout-steps", self.rollout_steps, 2, 100)
-        require_range("--trained-steps", self.trained_steps, 1, self.rollout_steps - 1)
+        require_range("--rollout-steps", self.rollout_steps, 1 + QUIET_STEPS, 100)
+        require_range("--trained-steps", self.trained_steps, 1, self.rollout_steps - QUIET_STEPS)
         require_range("--explore-from", self.explore_from, 0, 1)
 
     @property
@@ -59,10 +60,10 @@ class Tuning:
         return torch.arange(self.group).split(self.at_once)
 
     def explored(self, rollout: int) -> range:
-        """A few steps that move along from one rollout to the next; for DDPO, all. The last step adds no noise."""
+        """A few steps that move along from one rollout to the next; for DDPO, all that may explore."""
         if self.method == "ddpo":
-            return range(self.rollout_steps - 1)
-        latest = self.rollout_steps - 1 - self.trained_steps
+            return range(self.rollout_steps - QUIET_STEPS)
+        latest = self.rollout_steps - QUIET_STEPS - self.trained_steps
         starts = range(min(latest, round(self.explore_from * self.rollout_steps)), latest + 1)
         first = starts[int((rollout + 1) * GOLDEN_RATIO % 1 * len(starts))]
         return range(first, first + self.trained_steps)

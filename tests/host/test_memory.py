@@ -40,9 +40,7 @@ def test_the_mini_reaches_8k_within_6_gb(tmp_path):
         (file,) = saved_files(server, server.queue(g.prompt), seconds=3600)
         added, seconds = peaks(server)[0] - before, time.perf_counter() - started
     ratio, edges = seam_ratio(picture := read_picture(file)), cube_edge_ratios(list(cube_faces(picture).values()))
-    print(
-        f"\n8K: {seconds:.0f} s, {added:.2f} GiB more host memory, seam ratio {ratio:.2f}, cube {max(edges.values()):.2f}"
-    )
+    print(f"\n8K: {seconds:.0f} s, {added:.2f} GiB more on the host, seam {ratio:.2f}, cube {max(edges.values()):.2f}")
     assert Image.open(file).size == (8192, 4096) and added < 6e9 / 2**30 and ratio <= 1.2 and max(edges.values()) <= 1.5
 
 

@@ -49,7 +49,7 @@ def test_panoramas_go_through_preparation_three_stages_and_reward_tuning_into_co
         )
         start = ["--start", tmp_path / f"{panoramas.parent.name}{stage}"]
     tuned = tmp_path / f"{panoramas.parent.name}-tuned"
-    run(train_reward, *quick, *start, "--out", tuned, "--group", 2, "--rollout-steps", 3, "--clip", labellers / "clip")
+    run(train_reward, *quick, *start, "--out", tuned, "--group", 2, "--rollout-steps", 4, "--clip", labellers / "clip")
 
     for name, weights in (("untrained", []), ("tuned", ["--weights", tuned])):
         run(paint, *common, "--steps", 2, "--out", tmp_path / name, *weights)
