@@ -51,8 +51,9 @@ def measure(mini: Parts, seed: int, width: int, at_once: int) -> tuple[dict[str,
     if not width:
         true = Shader(street.scene, street.look).picture(Sphere.of(panorama))
         for name, picture in {"painted": panorama, "rendered": true}.items():
-            if (share := ground_detail(picture, street, -90) / ground_detail(picture, street, -45)).isfinite():
-                figures[f"ground detail straight down over that at 45°, {name}"] = float(share)
+            below, aslant = (1000 * float(ground_detail(picture, street, pitch)) for pitch in (-90, -45))
+            if below > 0 and aslant > 0:
+                figures |= {f"{name} road, detail straight down": below, f"{name} road, detail at 45°": aslant}
     return figures, panorama
 
 

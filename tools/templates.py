@@ -93,7 +93,7 @@ TEMPLATES = {
     "SD1.5 - 8K skybox": replace(
         SD15_PLAN,
         about=f"{FROM_PLAN} The sphere is then refined to 4K and to 8K, and saved as a panorama and as a cubemap. "
-        "Mute the **Refine** groups until you like the 2K result.",
+        "To try the 2K sphere alone, select the first viewer and press its play button.",
         refine_widths=(4096, 8192),
         extra=TILE,
     ),

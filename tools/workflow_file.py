@@ -26,7 +26,14 @@ class Workflow:
 
     def column(self, title: str, width: int = 330) -> None:
         left = sum(group["bounding"][2] + GAP for group in self.groups)
-        self.groups.append({"id": len(self.groups) + 1, "title": title, "bounding": [left, 0, width + GAP, 2 * GAP]})
+        self.groups.append(
+            {
+                "id": len(self.groups) + 1,
+                "title": title,
+                "color": "#8899bb",
+                "bounding": [left, 0, width + GAP, 2 * GAP],
+            }
+        )
 
     def _place(self, kind: str, height: int, **fields: Any) -> dict[str, Any]:
         box = self.groups[-1]["bounding"]

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -59,6 +60,12 @@ def test_a_picture_workflow_runs_with_the_mini_swapped_in(server, page, name):
         inputs |= {widget: inputs[widget] // 8 for widget in ("width", "refine_width") if widget in inputs}
     sizes = [Image.open(path).size for path in saved_files(server, server.queue(prompt))]
     assert any(width == 2 * height for width, height in sizes)
+
+
+@pytest.mark.parametrize("file", Path(__file__).with_name("released").glob("*.json"), ids=lambda file: file.stem)
+def test_a_workflow_that_was_saved_with_a_release_still_runs(server, page, file):
+    page.evaluate("async flow => { await app.loadGraphData(flow) }", json.loads(file.read_text()))
+    assert sorted(Image.open(path).size for path in press_run(server, page)) == [(128, 128)] * 8 + [(512, 120)]
 
 
 @pytest.mark.parametrize("kind", ["StreetDiffHeadingPrompt", "StreetDiffStructurePrompt"])
