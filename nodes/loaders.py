@@ -94,6 +94,7 @@ class SampleImage(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         return io.Schema(
             node_id="StreetDiffSampleImage",
+            has_intermediate_output=True,
             display_name="Sample Image",
             category=CATEGORY,
             description="A bundled picture to try a workflow on. Replace this node with Load Image to use your own.",

@@ -46,6 +46,7 @@ class StreetPlan(io.ComfyNode):
         )
         return io.Schema(
             node_id="StreetDiffStreetPlan",
+            has_intermediate_output=True,
             display_name="Street Plan",
             category=CATEGORY,
             description="A seeded street layout, shown from above with the camera in red.",

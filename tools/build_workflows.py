@@ -84,7 +84,9 @@ def _in_weather(
     flow: Workflow, template: Template, weather: str, clip: Output, rig: Output, shared: dict[str, Any]
 ) -> None:
     flow.column(weather, 420)
-    own = shared | {"positive": _street_prompt(flow, clip, template.street, f"{weather}, {template.style}")}
+    own: dict[str, Any] = shared | {
+        "positive": _street_prompt(flow, clip, template.street, f"{weather}, {template.style}")
+    }
     views = flow.add("StreetDiffMultiViewSampler", panorama=flow.add("StreetDiffPanoBranch", **own), rig=rig, **own)
     save_360(flow, views[2], filename_prefix="StreetDiff/weather")
 
@@ -110,7 +112,7 @@ def _refined(flow: Workflow, widths: tuple[int, ...], tile: Output, panorama: Ou
             strength=0.7,
             structure=shared["structure"],
         )
-        own = shared | {"structure": lead}
+        own: dict[str, Any] = shared | {"structure": lead}
         panorama = flow.add("StreetDiffMultiViewSampler", panorama=panorama, refine_width=width, **own)[2]
     flow.column("Refined results", 640)
     save_360(flow, panorama, filename_prefix="StreetDiff/refined")
@@ -135,7 +137,8 @@ def _in_lockstep(flow: Workflow, template: Template, shared: dict[str, Any]) -> 
 
 def _load(flow: Workflow, file: dict[str, str]) -> Output:
     loader, widget = LOADERS[file["directory"]]
-    return flow.add(loader, download=file, **{widget: file["name"]})
+    chosen: dict[str, Any] = {widget: file["name"]}
+    return flow.add(loader, download=file, **chosen)
 
 
 def _prompts(flow: Workflow, template: Template, model: Output) -> dict[str, Any]:
@@ -147,7 +150,7 @@ def _prompts(flow: Workflow, template: Template, model: Output) -> dict[str, Any
     elif not template.weathers:
         positive = _street_prompt(flow, model[1], template.street, template.style)
     if positive and not template.job:
-        links = {"conditioning": positive, "clip": model[1]}
+        links: dict[str, Any] = {"conditioning": positive, "clip": model[1]}
         positive = flow.add("StreetDiffHeadingPrompt", room=70, **links, text=template.heading, heading=45)
     negative = flow.add("CLIPTextEncode", "Negative", 80, clip=model[1], text=template.negative)
     return {"model": model, "positive": positive, "negative": negative, "vae": model[2], **template.sampling}

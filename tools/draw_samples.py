@@ -5,6 +5,7 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from streetdiff_core.geometry.cameras import Lens
 from streetdiff_core.geometry.filters import cell_centres, look_up, resize
 from streetdiff_core.geometry.rigs import one_view
 from streetdiff_core.geometry.sphere import Sphere
@@ -49,7 +50,8 @@ def main() -> None:
     sketch = freehand(bend.view(Sphere(768, 192)).lines(), 2048, 512)
     to_image(sketch).convert("L").quantize(4).save(folder / "sketch.png", optimize=True)
     shader = Shader(Scene(Street("crossroads", seed=3).plan()), Look(seed=3))
-    for name, lens in {"panorama": Sphere(2048, 1024), "photo": one_view(0, 0, 70, 768, 512).cameras[0]}.items():
+    lenses: dict[str, Lens] = {"panorama": Sphere(2048, 1024), "photo": one_view(0, 0, 70, 768, 512).cameras[0]}
+    for name, lens in lenses.items():
         to_image(shader.picture(lens)).save(folder / f"{name}.jpg", quality=90, subsampling=0)
     bev_raster(Street("crossroads", seed=5).plan()).save(folder / "bev raster.png", optimize=True)
     (base := base_map()).save(folder / "map - blank.png", optimize=True)

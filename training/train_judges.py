@@ -55,7 +55,7 @@ class Judges(nn.Module):
 
     def save(self, folder: Path) -> None:
         scaling = {"size": {"height": SIZE, "width": SIZE}, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
-        for name, model in self.named_children():
+        for name, model in {"segmenter": self.segmenter, "words": self.words}.items():
             model.to(memory_format=torch.contiguous_format).save_pretrained(folder / name)
             transformers.SegformerImageProcessor(**scaling).save_pretrained(folder / name)
 

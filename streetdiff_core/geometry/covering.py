@@ -46,10 +46,13 @@ def fitted(rays: Tensor, size: int, density: float) -> Camera | None:
     for step in range(2, 200):  # Badoiu and Clarkson's smallest enclosing ball
         centre += (rays[(rays @ centre).argmin()] - centre) / step
     heading, pitch = map(float, angles(centre))
-    facing = (0, math.copysign(90, pitch)) if abs(pitch) > 88 else (heading, pitch)
-    extent = max(float(Camera.looking(*facing, 90, size).locate(rays).abs().max()) / FITTED_SHARE, size / 4 / density)
+    if abs(pitch) > 88:
+        heading, pitch = 0, math.copysign(90, pitch)
+    extent = max(
+        float(Camera.looking(heading, pitch, 90, size).locate(rays).abs().max()) / FITTED_SHARE, size / 4 / density
+    )
     fov = math.degrees(2 * math.atan(extent))
-    return Camera.looking(*facing, fov, size, "fitted") if fov <= MAX_FITTED_FOV else None
+    return Camera.looking(heading, pitch, fov, size, "fitted") if fov <= MAX_FITTED_FOV else None
 
 
 def touching(cameras: Sequence[Camera], rays: Tensor) -> list[Camera]:

@@ -61,7 +61,8 @@ class Canvas:
     def finished(self, least_width: int) -> Tensor:
         """The panorama (3, H, W) without its oversampling. If only a part was painted, the rest is the source's."""
         source = Sphere.of(self.source)
-        is_partial = abs(source.max_pitch - self.sphere.max_pitch) < 1 and not self.touched.any(0).all()
+        goes_round = self.touched[self.sphere.height // 2].all()
+        is_partial = abs(source.max_pitch - self.sphere.max_pitch) < 1 and not goes_round
         if not is_partial or source == self.sphere:
             width = min(self.sphere.width, max(source.width, least_width))
             height = round(self.sphere.height * width / self.sphere.width)

@@ -78,18 +78,18 @@ class Painter:
         if one.afresh:  # again in the view, where a pole is not pinched
             before = {index: without_masked(view, masks[index]) for index, view in before.items()}
 
-        def release(index: int, size: Sequence[int]) -> Tensor:
-            ramp = release_ramp(cell_centres(*size), flat=one.flat)
-            return ramp / ramp.max() * (adaptive_avg_pool2d(masks[index][None], tuple(size))[0] if masks else 1)
+        def release(index: int, height: int, width: int) -> Tensor:
+            ramp = release_ramp(cell_centres(height, width), flat=one.flat)
+            return ramp / ramp.max() * (adaptive_avg_pool2d(masks[index][None], (height, width))[0] if masks else 1)
 
         raw: dict[int, Tensor] = {}
         for chunk, place in self.chunks(one.cameras, has_subject=one.has_subject):
             lenses, draws = [one.cameras[i] for i in chunk], [Draw(derive_seed(*seed, i)) for i in chunk]
-            by_cell = torch.stack([release(i, self.cells(lenses[0])) for i in chunk])[:, None]
+            by_cell = torch.stack([release(i, *self.cells(lenses[0])) for i in chunk])[:, None]
             views = self.paint(lenses, draws, [before[i] for i in chunk], one.level, place, by_cell)
             raw.update(zip(chunk, views, strict=True))
         for index, camera in one.cameras.items():
-            view = match_tone(raw[index], before[index], release(index, raw[index].shape[1:]))
+            view = match_tone(raw[index], before[index], release(index, camera.height, camera.width))
             view = meet_border(view, before[index], masks[index]) if masks else view
             canvas.paint(camera, view, mask, flat=one.flat)
         return raw

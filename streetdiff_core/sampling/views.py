@@ -112,7 +112,7 @@ class RigSampler:
 
     def run(self, canvas: Canvas, passes: Sequence[Pass], seed: int, scene: int) -> dict[int, Tensor]:
         """Returns the rig's own views as last decoded."""
-        painter, raw = self.painter(scene), {}
+        painter, raw = self.painter(scene), dict[int, Tensor]()
         for number, one in enumerate(passes):
             own_seed = ((seed + scene) % SEED_RANGE, number)
             if isinstance(one, BandPass):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -73,7 +74,8 @@ def read_linear(path: Path) -> Tensor:
                 pixels = next(channels[name].pixels for name in ("RGB", "RGBA", "Y") if name in channels)
                 pixels = np.atleast_3d(pixels)[..., :3].astype(np.float32)
         else:
-            pixels = cv2.cvtColor(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED), cv2.COLOR_BGR2RGB)
+            decoded: Any = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+            pixels = cv2.cvtColor(decoded, cv2.COLOR_BGR2RGB)
     except (RuntimeError, StopIteration, ValueError, cv2.error):
         raise InputError(f"Cannot read {path.name}: it is damaged, or has no RGB channels.") from None
     light = torch.from_numpy(pixels).float().movedim(-1, 0).expand(3, -1, -1)
