@@ -34,7 +34,7 @@ class Score(io.ComfyNode):
         panoramas, views = (
             [p for image in images.get(name, ()) for p in from_image(image)] for name in ("panorama", "views")
         )
-        figures = summary(panoramas, views, rig and single("rig", rig))
+        figures = summary(panoramas, views, single("rig", rig) if rig else None)
         report = "\n".join(f"{name}: {value:.4g}" for name, value in figures.items())
         show_text(report, cls.hidden.unique_id)
         return io.NodeOutput(*(figures.get(name, 0.0) for name in NAMES), report, ui=ui.PreviewText(report))

@@ -45,13 +45,14 @@ def load(page, name):
     return page.evaluate(script, json.loads(WORKFLOWS[name].read_text()))
 
 
-def on_the_mini(prompt):
-    """An API workflow with the mini in place of its checkpoint and ControlNets."""
+def on_the_mini(prompt, **quick):
+    """An API workflow with the mini in place of its checkpoint and ControlNets, and these widget values."""
     controls = [[key, 0] for key, node in prompt.items() if node["class_type"] == "ControlNetLoader"]
     (loader,) = (key for key, node in prompt.items() if node["class_type"] == "CheckpointLoaderSimple")
     prompt[loader] = {"class_type": "StreetDiffMiniLoader", "inputs": {}}
     for inputs in (node["inputs"] for node in prompt.values()):
         inputs |= {name: [loader, 3] for name, value in inputs.items() if value in controls}
+        inputs |= {name: value for name, value in {"cfg": 1, "size": 128, **quick}.items() if name in inputs}
     return prompt
 
 

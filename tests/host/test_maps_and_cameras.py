@@ -14,34 +14,22 @@ from tools.templates import TEMPLATES
 from training.lora import base_of, for_saving, lora_weights, with_lora
 
 from ..test_osm import village
-from .browser import load
+from .browser import load, on_the_mini, saved_files
 from .test_samplers import differs, same
 
 OSM = "SD1.5 - OpenStreetMap to 360"
 
 
-def on_the_mini(prompt):
-    """A stock workflow with the mini in its loaders' place, and few steps."""
-    checkpoint = next(key for key, node in prompt.items() if node["class_type"] == "CheckpointLoaderSimple")
-    prompt = {key: node for key, node in prompt.items() if node["class_type"] != "ControlNetLoader"}
-    prompt[checkpoint] = {"class_type": "StreetDiffMiniLoader", "inputs": {}}
-    for inputs in (node["inputs"] for node in prompt.values()):
-        quick = {"control_net": [checkpoint, 3], "steps": 2, "cfg": 1, "sample_size": 64, "size": 128}
-        inputs |= {name: value for name, value in quick.items() if name in inputs}
-    return prompt
-
-
 @pytest.mark.parametrize("name", [name for name, template in TEMPLATES.items() if template.map])
 def test_a_map_workflow_runs(server, page, name):
-    prompt = on_the_mini(load(page, name))
+    prompt = on_the_mini(load(page, name), steps=2, sample_size=64)
     if name == OSM:
         with pytest.raises(WorkflowError, match="Press Upload map"):
             server.wait(server.queue(prompt))
         (server.folder / "input/village.osm").write_text(village(), encoding="utf-8")
         next(node for node in prompt.values() if "file" in node["inputs"])["inputs"]["file"] = "village.osm"
-    outputs = server.wait(server.queue(prompt))["outputs"].values()
-    saved = [image for output in outputs for image in output.get("images", ()) if image["type"] == "output"]
-    assert len(saved) == (3 if "weathers" in name else 12 if "cameras" in name else 9)
+    saved = saved_files(server, server.queue(prompt))
+    assert len(saved) == (3 if "weathers" in name else 12 if "cameras" in name else 11)
 
 
 @pytest.mark.parametrize("vue_nodes", [False, True])

@@ -51,12 +51,11 @@ def test_the_mini_workflow_runs_and_its_png_reproduces_it_on_another_server(serv
     [name for name, template in TEMPLATES.items() if template.checkpoint and (template.job or template.refine_widths)],
 )
 def test_a_picture_workflow_runs_with_the_mini_swapped_in(server, page, name):
-    prompt = on_the_mini(load(page, name))
+    prompt = on_the_mini(load(page, name), steps=1)
     for key in [key for key, node in prompt.items() if node["inputs"].get("sample") == "panorama"]:
         prompt["full"], small = prompt[key], {"width": 512, "height": 256, "upscale_method": "area", "crop": "disabled"}
         prompt[key] = {"class_type": "ImageScale", "inputs": {"image": ["full", 0], **small}}
     for inputs in (node["inputs"] for node in prompt.values() if node["class_type"] != "ImageScale"):
-        inputs |= {widget: value for widget, value in {"steps": 1, "cfg": 1, "size": 128}.items() if widget in inputs}
         inputs |= {widget: inputs[widget] // 8 for widget in ("width", "refine_width") if widget in inputs}
     sizes = [Image.open(path).size for path in saved_files(server, server.queue(prompt))]
     assert any(width == 2 * height for width, height in sizes)
