@@ -13,6 +13,7 @@ from streetdiff_core.geometry.rigs import Rig, one_view, poles, ring, sphere
 from streetdiff_core.geometry.sphere import Sphere, direction
 from streetdiff_core.geometry.stitching import paste
 from streetdiff_core.metrics.consistency import seam_ratio
+from streetdiff_core.prompts.places import Wording
 from streetdiff_core.prompts.structure import PictureSource, PlanSource, Structure
 from streetdiff_core.sampling import painter
 from streetdiff_core.sampling.retouching import Retoucher
@@ -125,6 +126,32 @@ def test_refinement_starts_low_unless_a_tile_controlnet_holds_it_and_sky_tiles_g
     retouch(backend := Copier(places=PLACES), smooth(256), None, [tile], refine_width=384)
     assert {job.noise_level for job in backend.jobs} == {0.6}
     assert torch.allclose(backend.jobs[0].hints[0].pictures, backend.jobs[0].latents, atol=0.01)
+
+
+def test_a_mask_of_another_size_with_jpeg_specks_repaints_the_same_place():
+    before, clean = smooth(256), spot(256, 40, 0, 15)
+    rough = (spot(500, 40, 0, 15) + 0.02 * torch.rand(250, 500))[:-2]
+    after = retouch(backend := Inker(), before, rough)
+    assert len(backend.jobs) == 1 and (after != before[0]).any(0)[clean > 0].float().mean() > 0.95
+    assert torch.equal(after[..., :128], before[0, ..., :128])
+
+
+@pytest.mark.parametrize(("width", "height"), [(64, 32), (300, 70), (301, 150), (256, 100)])
+def test_every_job_takes_small_and_odd_panoramas(width, height):
+    before, backend = torch.rand(1, 3, height, width), Copier(places=PLACES)
+    for job in ({"repair": True}, {"mask": torch.ones(height, width)}, {"refine_width": width}):
+        assert retouch(backend, before, **job).shape == (3, height, width)
+    (street,) = ViewSampler(backend, sphere(16), (), ViewSettings()).sample(before, 0)
+    assert Sphere.of(street.panorama).is_full
+
+
+def test_with_no_style_the_sky_keeps_the_streets_weather_but_not_its_buildings():
+    texts = Wording("Shops on a rainy Night").by_place()
+    assert (texts["street"], texts["sky"], texts["close-up"]) == (
+        "Shops on a rainy Night",
+        "sky, rainy night",
+        "rainy night",
+    )
 
 
 def test_repair_mends_a_flat_pictures_seam_and_poles_and_nothing_else():

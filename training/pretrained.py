@@ -13,6 +13,7 @@ from torch.nn.functional import interpolate, normalize
 from streetdiff_core.errors import InputError
 from streetdiff_core.pictures import to_image
 from streetdiff_core.scene.classes import ADE20K
+from streetdiff_core.standalone.models import device
 
 ONEFORMER = "shi-labs/oneformer_ade20k_swin_large"
 CAPTIONER = "HuggingFaceTB/SmolVLM-Instruct"
@@ -21,10 +22,6 @@ DINO = "facebook/dinov2-small"
 CAPTION_REQUEST = "Describe this street view in one short sentence."
 CAPTION_TOKENS = 40
 ADE20K_SYNONYMS = {"vegetation": "tree", "terrain": "grass", "rider": "person", "motorcycle": "minibike"}
-
-
-def device() -> torch.device:
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
 def _load(kind: Any, name: str, option: str, **options: Any) -> Any:
@@ -114,7 +111,10 @@ class TextMatcher(Pretrained):
     """CLIP, or a classifier whose classes are words that a prompt may hold."""
 
     def __init__(self, name: str) -> None:
-        self.is_clip = _load(transformers.AutoConfig, name, "--clip").model_type == "clip"
+        config = _load(transformers.AutoConfig, name, "--clip")
+        self.is_clip = config.model_type == "clip"
+        if not self.is_clip and "Classification" not in str(config.architectures):
+            raise InputError(f"--clip: {name} is a {config.model_type} model. Name a CLIP model.")
         super().__init__(
             transformers.AutoModel if self.is_clip else transformers.AutoModelForImageClassification, name, "--clip"
         )

@@ -1,23 +1,23 @@
 """What the refiner learns from: a coarse frame of boxes, and the vehicles' true mask at four times its size."""
 
 import random
-import re
 from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate
-from transformers import AutoImageProcessor, AutoModelForSemanticSegmentation
 
 from streetdiff_core.errors import InputError
 from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.maps.blobs import SIZES
 from streetdiff_core.maps.survey import standing_at
 from streetdiff_core.maps.tables import Tables
-from streetdiff_core.pictures import open_picture
+from streetdiff_core.pictures import read_picture
+from streetdiff_core.scene.classes import is_among
 from streetdiff_core.scene.plan import VEHICLE_KINDS, Plan, Prop, Viewpoint
 from streetdiff_core.scene.refiner import FINER, box_features, vehicle_mask
 from streetdiff_core.scene.render import Scene
+
+from .pretrained import Segmenter
 
 WIDTH, HEIGHT = 100, 56
 Pair = tuple[Tensor, Tensor]  # features (F, 56, 100) and a mask (1, 224, 400)
@@ -50,24 +50,16 @@ class PseudoLabelled:
     """Each camera of each sample in nuScenes tables, with the vehicles that a segmentation model sees in its photo."""
 
     def __init__(self, folder: Path, segmenter: str) -> None:
-        self.tables = Tables(folder)
-        self.processor = AutoImageProcessor.from_pretrained(segmenter)
-        self.model = AutoModelForSemanticSegmentation.from_pretrained(segmenter, use_safetensors=True).eval()
-        names = [
-            re.split("[,;]", self.model.config.id2label[id])[0].strip() for id in range(self.model.config.num_labels)
-        ]
-        self.is_vehicle = torch.tensor([name in VEHICLE_KINDS for name in names])
-        if not self.is_vehicle.any():
+        self.tables, self.segmenter = Tables(folder), Segmenter(segmenter)
+        if not is_among(self.segmenter.ade20k_ids, VEHICLE_KINDS).any():
             raise InputError(
                 f"--segmenter: {segmenter} has no class named {', '.join(VEHICLE_KINDS)}. Name a street model."
             )
-        self.model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
 
     @torch.no_grad()
     def pair(self, seed: int) -> Pair:
         rng = random.Random(seed)
         sample = self.tables.sample(rng.randrange(len(self.tables)))
         camera, photo = rng.choice(list(zip(sample.rig.cameras, sample.photos, strict=True)))
-        inputs = self.processor(open_picture(photo).convert("RGB"), return_tensors="pt").to(self.model.device)
-        logits = interpolate(self.model(**inputs).logits.float(), (FINER * HEIGHT, FINER * WIDTH), mode="bilinear")
-        return _features(sample.plan, camera), self.is_vehicle[logits.argmax(1).cpu()]
+        classes = self.segmenter.classes(read_picture(photo), (FINER * HEIGHT, FINER * WIDTH))
+        return _features(sample.plan, camera), is_among(classes, VEHICLE_KINDS)[None]

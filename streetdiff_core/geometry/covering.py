@@ -40,7 +40,7 @@ def masked_rays(mask: Tensor, sphere: Sphere) -> Tensor:
     return direction(360 * across - 180, sphere.max_pitch * (1 - 2 * down))
 
 
-def fitted(rays: Tensor, size: int, density: float) -> Camera | None:
+def fitted(rays: Tensor, size: int, density: float, most_fov: float = MAX_FITTED_FOV) -> Camera | None:
     """The upright view round some rays, if one can hold them. It is at most twice as fine as `density`."""
     centre = rays[0].clone()
     for step in range(2, 200):  # Badoiu and Clarkson's smallest enclosing ball
@@ -49,10 +49,11 @@ def fitted(rays: Tensor, size: int, density: float) -> Camera | None:
     if abs(pitch) > 88:
         heading, pitch = 0, math.copysign(90, pitch)
     extent = max(
-        float(Camera.looking(heading, pitch, 90, size).locate(rays).abs().max()) / FITTED_SHARE, size / 4 / density
+        float(Camera.looking(heading, pitch, 90, size).locate(rays).abs().max()) / FITTED_SHARE,
+        min(1, size / 4 / density),
     )
     fov = math.degrees(2 * math.atan(extent))
-    return Camera.looking(heading, pitch, fov, size, "fitted") if fov <= MAX_FITTED_FOV else None
+    return Camera.looking(heading, pitch, fov, size, "fitted") if fov <= most_fov else None
 
 
 def touching(cameras: Sequence[Camera], rays: Tensor) -> list[Camera]:

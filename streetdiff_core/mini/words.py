@@ -36,6 +36,7 @@ _MEANINGS = (
     "ground",
     *(f"cam{number}" for number in range(12)),  # in no caption: free for a camera's LoRA to give a meaning
 )
+LIGHT_WORDS = frozenset(" ".join(_MEANINGS[:8]).split())  # times of day and weathers
 VOCABULARY = {word: token for token, words in enumerate(_MEANINGS, END + 1) for word in words.split()}
 
 

@@ -1,16 +1,17 @@
 """Which text suits a view. Street text would paint a horizon into a view that has none."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from ..geometry.cameras import Camera
 from ..geometry.filters import look_up
 from ..geometry.projection import pitch_range
 from ..geometry.sphere import Sphere
-from ..scene.classes import ADE20K
+from ..mini.words import LIGHT_WORDS
+from ..scene.classes import is_among
 from .structure import Structure
 
 STREET, SKY, GROUND, CLOSE_UP = "street", "sky", "ground", "close-up"
@@ -28,9 +29,16 @@ class Wording:
     ground: str = "ground, road surface seen from above"
 
     def by_place(self) -> dict[str, str]:
-        """A close-up may show anything, so it takes the style alone."""
-        subjects = {STREET: self.street, SKY: self.sky, GROUND: self.ground, CLOSE_UP: ""}
-        return {place: ", ".join(filter(str.strip, (text, self.style))) for place, text in subjects.items()}
+        """A close-up may show anything, so it takes the style alone. With no style, the street's weather serves."""
+        light = " ".join(word for word in re.findall("[a-z]+", self.street.lower()) if word in LIGHT_WORDS)
+        style = self.style.strip() or light
+        parts = {
+            STREET: (self.street, self.style),
+            SKY: (self.sky, style),
+            GROUND: (self.ground, style),
+            CLOSE_UP: (style,),
+        }
+        return {place: ", ".join(filter(str.strip, texts)) for place, texts in parts.items()}
 
 
 def sees_horizon(camera: Camera) -> bool:
@@ -55,6 +63,6 @@ def place_of(camera: Camera, labels: Tensor | None) -> str:
     if labels is not None:
         seen = look_up(labels[None, None].float(), LABEL_GRID.locate(camera.resized(16, 16).rays()), "nearest")
         for place, names in CLASSES.items():
-            if torch.isin(seen, torch.tensor([list(ADE20K).index(name) + 1 for name in names])).float().mean() >= PURE:
+            if is_among(seen, names).float().mean() >= PURE:
                 return place
     return CLOSE_UP

@@ -126,7 +126,7 @@ class Planner:
         ]
 
     def _fitted(self, mask: Tensor, level: float) -> ViewPass:
-        camera = fitted(masked_rays(mask, self.sphere), self.size, self.sphere.density)
+        camera = fitted(masked_rays(mask, self.sphere), self.size, self.sphere.density, most_fov=150)
         assert camera, "the planner's own masks each fit one view"
         return ViewPass({0: camera}, level, mask, flat=True, afresh=level >= FILL_LEVEL)
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from torch import Tensor
+from torch.nn.functional import interpolate, threshold
 
 from ..errors import InputError
 from ..geometry.sphere import Sphere
@@ -11,16 +12,22 @@ from .canvas import Canvas
 from .passes import Pass
 from .views import RigSampler, Street360, require_covered, starts_of
 
+FAINT = 0.04  # a mask that went through JPEG has such specks all over
 
-def _require_usable(masks: Tensor, sphere: Sphere) -> None:
+
+def _usable(masks: Tensor, sphere: Sphere) -> Tensor:
+    """Masks (B, H, W) on the panorama's pixels."""
+    height, width = masks.shape[1:]
+    masks = interpolate(masks[:, None], (sphere.height, sphere.width), mode="bilinear", antialias=True)[:, 0]
+    masks = threshold(masks.clamp(max=1), FAINT, 0)
     if not masks.flatten(1).any(1).all():
         raise InputError("mask is empty, so nothing would change. Paint what to repaint in white, or disconnect it.")
-    height, width = masks.shape[1:]
     if abs(width / height * sphere.height / sphere.width - 1) > ASPECT_TOLERANCE:
         raise InputError(
             f"mask is {width}x{height}, but the panorama is {sphere.width}x{sphere.height}. "
             "Paint the mask on the panorama itself."
         )
+    return masks
 
 
 class Retoucher(RigSampler):
@@ -37,11 +44,9 @@ class Retoucher(RigSampler):
         source = Sphere.of(panoramas)
         if 0 < self.settings.refine_width < source.width:
             raise InputError(f"refine_width is below the panorama's width. Set it to {source.width} or more.")
-        if masks is not None:
-            _require_usable(masks, source)
         require_covered(self.cameras, source)
         sphere = Sphere.spanning(self.settings.refine_width, source.max_pitch) if job == "refine_width" else source
-        plans = [self._passes(sphere, mask) for mask in ([None] if masks is None else masks.clamp(0, 1))]
+        plans = [self._passes(sphere, mask) for mask in ([None] if masks is None else _usable(masks, source))]
         scenes = range(len(starts_of(panoramas, self.structures, batch_size, mask=len(plans))))
         self.expect([one for scene in scenes for one in plans[scene % len(plans)]])
         streets = []

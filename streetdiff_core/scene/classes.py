@@ -1,5 +1,7 @@
 """The ADE20K classes (Zhou et al., 2017) with the colours that segmentation ControlNets read."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor
 
@@ -41,6 +43,11 @@ ADE20K = {
 def rgb(*codes: str) -> Tensor:
     """Colours (N, 3) from hexadecimal codes."""
     return torch.tensor([list(bytes.fromhex(code)) for code in codes]) / 255
+
+
+def is_among(labels: Tensor, names: Iterable[str]) -> Tensor:
+    """Where label ids are those of the named classes."""
+    return torch.isin(labels, torch.tensor([list(ADE20K).index(name) + 1 for name in names]))
 
 
 def class_colours(labels: Tensor) -> Tensor:

@@ -56,15 +56,17 @@ def _unet_estimate(
     if by_region.pooled is not None:
         size = [side * parts.family.latent_scale for side in x.shape[2:]]
         time_ids = sample.new_tensor([*size, 0, 0, *size]).expand(len(x), -1)
-        extra = {"added_cond_kwargs": {"text_embeds": by_region.pooled.expand(len(x), -1), "time_ids": time_ids}}
+        extra = {
+            "added_cond_kwargs": {"text_embeds": by_region.pooled.to(sample).expand(len(x), -1), "time_ids": time_ids}
+        }
     outputs = []
     for hint in hints:
         arguments = hint_arguments(hint.structure, hint.pictures.to(sample))
-        output = hint.structure.control(sample, t, whole.tokens.expand(len(x), -1, -1), **arguments, **extra)
+        output = hint.structure.control(sample, t, whole.tokens.to(sample).expand(len(x), -1, -1), **arguments, **extra)
         outputs.append([r if hint.covered.all() else confine(r, hint.covered) for r in (*output[0], output[1])])
     residuals: list[Any] = [sum(level) for level in zip(*outputs, strict=True)]
     if residuals:
         extra |= {"down_block_additional_residuals": residuals[:-1], "mid_block_additional_residual": residuals[-1]}
     with _attached(unet, coupled, residuals):
-        prediction = unet(sample, t, by_region.tokens.expand(len(x), -1, -1), **extra).sample.float()
+        prediction = unet(sample, t, by_region.tokens.to(sample).expand(len(x), -1, -1), **extra).sample.float()
     return (x * scale**2 if parts.predicts_v else x) - prediction * float(parts.clean_per_prediction(sigma))

@@ -84,6 +84,8 @@ def generate(args: Namespace) -> None:
     plan = plan_source(args.plan or Street.preset).plan(map_settings(args))
     parts = load_model(args.model)
     structures, size = _structures(args, parts, picture, plan), args.size or parts.family.view_size
+    if 0 < args.width < 4 * size:
+        raise InputError(f"--width is below the panorama's own. Set it to {4 * size} or more, or lower --size.")
     rig = ring(size) if args.band else sphere(size)
     wording = Wording(args.prompt, args.style, args.sky, args.ground).by_place()
     places, negative = {place: parts.encode_text(t) for place, t in wording.items()}, parts.encode_text(args.negative)

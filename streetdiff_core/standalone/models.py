@@ -55,7 +55,7 @@ class Parts:
         return (1 / self.scheduler.alphas_cumprod.clamp(min=MIN_SIGNAL) - 1).log() / 2
 
 
-def _device() -> torch.device:
+def device() -> torch.device:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
@@ -79,18 +79,18 @@ def is_file(name: str, option: str) -> bool:
 
 def loaded(option: str, load: Callable[..., Any], name: str, **options: Any) -> Any:
     try:
-        return load(name, **options).to(_device())
+        return load(name, **options).to(device())
     except (OSError, ValueError) as error:
         raise InputError(f"{option}: cannot load {name}. Check the name and the connection.\n{error}") from None
 
 
 def load_model(name: str | None) -> Parts:
     if name is None or (is_file(name, "--model") and is_mini(Path(name))):
-        mini = Mini.load(Path(name) if name else BUNDLED).to(_device())
+        mini = Mini.load(Path(name) if name else BUNDLED).to(device())
         codec = mini.autoencoder.encoder, mini.autoencoder.decoder
         return Parts(MINI, mini.unet, mini.scheduler, lambda t: Text(mini.encode_text([t])), *codec, mini.controlnet)
 
-    dtype, overrides = torch.float32 if _device().type == "cpu" else torch.float16, {}
+    dtype, overrides = torch.float32 if device().type == "cpu" else torch.float16, {}
     if is_file(name, "--model"):
         keys = weight_names(name)
         is_xl = any(key.startswith("conditioner.") for key in keys)

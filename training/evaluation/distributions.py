@@ -10,8 +10,7 @@ from torchmetrics.image.inception import InceptionScore
 from torchmetrics.image.kid import KernelInceptionDistance
 
 from streetdiff_core.errors import InputError
-
-from ..pretrained import device
+from streetdiff_core.standalone.models import device
 
 KID_SUBSET, IS_SPLITS = 1000, 10
 PUBLISHED = "published"

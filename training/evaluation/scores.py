@@ -13,11 +13,11 @@ from streetdiff_core.geometry.filters import resize
 from streetdiff_core.geometry.rigs import Rig
 from streetdiff_core.metrics.consistency import at_real_detail, detail, overlap_psnr, seam_ratio
 from streetdiff_core.prompts.places import sees_horizon
-from streetdiff_core.scene.classes import ADE20K
+from streetdiff_core.scene.classes import is_among
 from streetdiff_core.scene.plan import VEHICLE_KINDS
-from streetdiff_core.standalone.models import Parts
+from streetdiff_core.standalone.models import Parts, device
 
-from ..pretrained import Embedder, Segmenter, TextMatcher, device
+from ..pretrained import Embedder, Segmenter, TextMatcher
 from .distributions import Inception, frechet_distance, inception_score, kernel_distance
 from .results import Result
 
@@ -54,8 +54,7 @@ class Judges:
 
 def overlap_and_union(found: Tensor, wanted: Tensor, names: Sequence[str]) -> Tensor:
     """Pixel counts (2,) for a group of classes, leaving out what is unlabelled."""
-    ids = torch.tensor([list(ADE20K).index(name) + 1 for name in names])
-    ours, theirs = torch.isin(found, ids) & (wanted > 0), torch.isin(wanted, ids)
+    ours, theirs = is_among(found, names) & (wanted > 0), is_among(wanted, names)
     return torch.stack([(ours & theirs).sum(), (ours | theirs).sum()])
 
 

@@ -65,7 +65,7 @@ class Prepared:
 
     @property
     def kept(self) -> list[Record]:
-        return [record for record in self.records.values() if not record.skipped]
+        return [record for record in self.records.values() if not record.skipped and self.shard(record).exists()]
 
     def note(self, record: Record) -> None:
         write_text(self.folder / "records" / f"{record.scene}.json", json.dumps(asdict(record)))
