@@ -83,6 +83,7 @@ def test_neither_blur_nor_haze_wins_reward(rings, mini):
     for cheat in (avg_pool2d(views, 3, 1, 1, count_include_pad=False), 0.5 * views + 0.25):
         assert overlap_psnr(list(cheat), rig) > overlap_psnr(list(views), rig) + 1
         assert geometric_reward(list(cheat), rig, real) < geometric_reward(list(views), rig, real) + 0.01
+        assert geometric_reward(list(cheat), rig, real, 2) < geometric_reward(list(views), rig, real, 2) - 1
 
 
 def test_a_resumed_run_ends_on_the_same_weights_and_the_file_holds_the_tuned_policy(rings, tmp_path, monkeypatch, mini):

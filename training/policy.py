@@ -127,6 +127,7 @@ def roll_out(
     its sign then cancels. They are one sample until they first differ.
     """
     size, moves = sum(map(len, chunks)), []
+    own = torch.Generator().manual_seed(int(torch.randint(2**62, ())))  # so that the rest is alike at any size
     first = policy.noise(1 if shared else size)
     state = first.plus(first, math.sqrt(1 + sigmas[0] ** 2) - 1)
     for step, (sigma, sigma_next) in enumerate(zip(sigmas, sigmas[1:].tolist(), strict=False)):
@@ -138,7 +139,7 @@ def roll_out(
             continue
         down, up = ancestral(float(sigma), sigma_next)
         mean, deviation = state.toward(clean, down / float(sigma)), up * math.sqrt(PRIVATE)
-        private = torch.randn(size, *state.views.shape[1:]).to(state.views)
+        private = torch.randn(size, *state.views.shape[1:], generator=own).to(state.views)
         if shared:
             private[1::2] = -private[: size - 1 : 2]
         moves.append(Move(state, sigma, down / float(sigma), deviation, mean.views + deviation * private, mean.views))

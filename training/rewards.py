@@ -25,6 +25,7 @@ from .stages import batch_text, structures_of
 
 METHODS = ("grpo", "ddpo", "dpo")
 TUNED = ("gains", "weights")
+FLOOR_STEEPNESS = {"start": 2.0, "real": 1.0}
 QUIET_STEPS = 2  # the last adds no noise, and the one before so little that rounding would pass for an action
 MOST_ADVANTAGE = 5.0
 LEAST_SPREAD = 1e-4  # of rewards; a group that differs by less teaches little
@@ -41,6 +42,7 @@ class Tuning:
     explore_from: float = 0.4
     cfg: float = 0.0
     geometric_weight: float = 1.0
+    detail_floor: str = "start"
     semantic_weight: float = 0.1
     kl_weight: float = 0.002
     clip_range: float = 1e-4
@@ -49,6 +51,7 @@ class Tuning:
     def __post_init__(self) -> None:
         require_choice("--method", self.method, METHODS)
         require_choice("--tune", self.tune, TUNED)
+        require_choice("--detail-floor", self.detail_floor, FLOOR_STEEPNESS)
         require_range("--group", self.group, 2, 1024)
         require_range("--at-once", self.at_once, 1, 1024)
         require_range("--rollout-steps", self.rollout_steps, 1 + QUIET_STEPS, 100)
@@ -74,8 +77,9 @@ class Tuning:
         return len(self.chunks) * self.trained_steps
 
 
-def geometric_reward(views: Sequence[Tensor], rig: Rig, real_detail: float) -> float:
-    return at_real_detail(overlap_psnr(views, rig), detail(views, rig) / max(real_detail, 1e-9))
+def geometric_reward(views: Sequence[Tensor], rig: Rig, floor: float, steepness: float = 1) -> float:
+    """Overlap PSNR, less what detail under the floor costs. At a steepness of 1, lost contrast wins just nothing."""
+    return at_real_detail(overlap_psnr(views, rig), (detail(views, rig) / max(floor, 1e-9)) ** steepness)
 
 
 def advantages(rewards: Tensor) -> Tensor:
@@ -177,17 +181,23 @@ class RewardJob(nn.Module):
             Brief(hints, texts, parts.encode_text(""), tuning.cfg or parts.family.cfg),
             tuning.method != "ddpo",
         )
-        sigmas = parts.sigmas(tuning.rollout_steps)
-        finished, moves = roll_out(self.policy, brief, sigmas, tuning.explored(number), tuning.chunks, shared=shared)
-        return Group(brief, finished, rng.sample(moves, tuning.trained_steps), self._rewards(finished, scene))
+        course = brief, parts.sigmas(tuning.rollout_steps), tuning.explored(number)
+        if tuning.detail_floor == "real":
+            standard = self.scenes.latents(scene).views
+        else:
+            with torch.random.fork_rng(devices=()):
+                standard = roll_out(self.reference, *course, [torch.arange(1)], shared=shared)[0].views[0]
+        finished, moves = roll_out(self.policy, *course, tuning.chunks, shared=shared)
+        rewards = self._rewards(finished, standard, captions[1:])
+        return Group(brief, finished, rng.sample(moves, tuning.trained_steps), rewards)
 
-    def _rewards(self, finished: State, scene: int) -> Tensor:
-        """On raw views: decibels of overlap at the real views' detail, and points of text score."""
-        tuning, rig, captions = self.tuning, self.scenes.rig, self.scenes.captions(scene)[1:]
+    def _rewards(self, finished: State, standard: Tensor, captions: Sequence[str]) -> Tensor:
+        """On raw views: decibels of overlap above the detail of the `standard` latents, and points of text score."""
+        tuning, rig = self.tuning, self.scenes.rig
         with torch.autocast("cpu", enabled=False), torch.autocast(finished.views.device.type, enabled=False):
-            real, *members = map(self._decoded, (self.scenes.latents(scene).views, *finished.views))
-            real_detail = detail(real, rig)
-            geometric = torch.tensor([geometric_reward(views, rig, real_detail) for views in members])
+            members, floor = list(map(self._decoded, finished.views)), detail(self._decoded(standard), rig)
+            steepness = FLOOR_STEEPNESS[tuning.detail_floor]
+            geometric = torch.tensor([geometric_reward(views, rig, floor, steepness) for views in members])
             semantic = torch.tensor([self.matcher.scores(v, captions).mean() if self.matcher else 0.0 for v in members])
         self.figures |= {"geometric reward": float(geometric.mean()), "semantic reward": float(semantic.mean())}
         return tuning.geometric_weight * geometric + tuning.semantic_weight * semantic

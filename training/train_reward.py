@@ -26,6 +26,7 @@ HELP = {
     "explore_from": "the share of the steps that lay the picture out, before samples may differ",
     "cfg": "guidance in the rollouts; 0 is the model's usual",
     "geometric_weight": "for each decibel of overlap",
+    "detail_floor": "start: keep stage 3's detail. real: gain overlap or detail alike, up to the real views'",
     "semantic_weight": "for each point of CLIP score; 0 loads no CLIP",
     "kl_weight": "beta in equation 6",
     "clip_range": "epsilon in equation 6",

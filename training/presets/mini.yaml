@@ -6,4 +6,4 @@ stages:
   2: {steps: 1000}
   3: {steps: 3500}
   end-to-end: {steps: 5000}
-  reward: {steps: 320, rate: 0.04, size: 64, cfg: 1, rollout_steps: 14, semantic_weight: 0.02}
+  reward: {steps: 180, rate: 0.03, size: 64, cfg: 1, trained_steps: 1, semantic_weight: 0.02}
