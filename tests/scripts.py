@@ -16,5 +16,5 @@ def disturb(branches):
     for kind in ("views", "panorama", "coupling"):
         for weight in branches.weights(kind).values():
             noise = 0.2 * torch.randn(weight.shape) * weight[0].numel() ** -0.5
-            weight.data.copy_((weight.data + noise).half())
+            weight.data.copy_((weight.data + noise.to(weight)).half())
     return branches

@@ -154,6 +154,16 @@ def test_with_no_style_the_sky_keeps_the_streets_weather_but_not_its_buildings()
     )
 
 
+@given(headings, pitches, st.floats(5, 100), st.sampled_from([64, 256]))
+def test_a_lone_view_which_filters_only_its_own_rows_equals_one_of_several(heading, pitch, fov, height):
+    panorama, camera = (
+        (8 * smooth(512)).sin().abs()[:, :, 128 - height // 2 :][:, :, :height],
+        Camera.looking(heading, pitch, fov, 24),
+    )
+    alone, (shared, _) = extract(panorama, [camera])[0], extract(panorama, [camera, camera])
+    assert (alone - shared).abs().max() < 0.03
+
+
 def test_repair_mends_a_flat_pictures_seam_and_poles_and_nothing_else():
     flat = torch.linspace(0.2, 0.8, 256).expand(1, 3, 128, -1)
     after = retouch(Copier(places=PLACES), flat, repair=True)

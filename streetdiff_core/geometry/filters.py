@@ -35,15 +35,19 @@ def resize(pictures: Tensor, width: int, height: int, *, wraps: bool = False) ->
     return clamp_like(wide[..., cropped : cropped + width], pictures)
 
 
+def needs_prefilter(ratio: float) -> bool:
+    return HEADROOM * ratio <= 0.95
+
+
 def prefilter(pictures: Tensor, ratio: float, *, wraps: bool) -> Tensor:
     """Remove what would alias when sampled at `ratio` times the pictures' density. The result may be smaller."""
     if ratio < 0.3:
         height, width = (max(8, round(2 * ratio * side)) for side in pictures.shape[-2:])
         ratio *= pictures.shape[-1] / width
         pictures = resize(pictures, width, height, wraps=wraps)
-    cutoff = HEADROOM * ratio
-    if cutoff > 0.95:
+    if not needs_prefilter(ratio):
         return pictures
+    cutoff = HEADROOM * ratio
     radius = min(int(LOBES / cutoff), pictures.shape[-1])
     taps = torch.arange(-radius, radius + 1) * cutoff
     kernel = taps.sinc() * (taps / LOBES).sinc()

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from .cameras import Camera, Lens
-from .filters import HEADROOM, clamp_like, is_inside, look_up, prefilter, wrap_columns
+from .filters import HEADROOM, LOBES, clamp_like, is_inside, look_up, needs_prefilter, prefilter, wrap_columns
 from .sphere import Sphere, angles, direction, turn
 
 MARGIN = 2  # a bicubic filter's reach
@@ -23,7 +23,7 @@ def extract(
 
     Past a band's edge its last row goes on, or with `blank_outside` the view is black.
     """
-    sphere, peak = Sphere.of(panoramas), panoramas.max()
+    sphere, peak, mode = Sphere.of(panoramas), panoramas.max(), "nearest" if nearest else "bicubic"
     sources: dict[tuple[float, bool], Tensor] = {}
     views = []
     for lens in lenses:
@@ -33,18 +33,34 @@ def extract(
         positions = sphere.locate(lens.rays())
         sees_pole = sphere.is_full and float(positions[..., 1].abs().max()) > POLAR_PITCH / 90
         key = (math.inf, False) if nearest else (lens.density / sphere.density, sees_pole)
+        is_interior = positions.abs().max() < 1 - 2 * MARGIN / sphere.height
+        if is_interior and not key[1] and not needs_prefilter(key[0]):  # so a close view copies no 8K picture
+            views.append(clamp_like(look_up(panoramas, positions, mode), peak))
+            continue
+        covered = is_inside(positions) if blank_outside and not sphere.is_full else None
         if key not in sources:
-            filtered = prefilter(panoramas, key[0], wraps=True)
-            sources[key] = _padded(_calm_poles(filtered, lens.density) if key[1] else filtered, sphere.is_full)
+            rows, is_whole = panoramas, sphere.is_full
+            if len(lenses) == 1 and not sees_pole and not nearest:  # filter only the rows that it sees
+                (rows, positions), is_whole = _strip(panoramas, positions, key[0]), False
+            filtered = prefilter(rows, key[0], wraps=True)
+            sources[key] = _padded(_calm_poles(filtered, lens.density) if key[1] else filtered, is_whole)
         inner_share = 1 - 2 * MARGIN / torch.tensor(sources[key].shape[:1:-1])
-        view = clamp_like(look_up(sources[key], positions * inner_share, "nearest" if nearest else "bicubic"), peak)
-        views.append(view.mul_(is_inside(positions)) if blank_outside and not sphere.is_full else view)
+        view = clamp_like(look_up(sources[key], positions * inner_share, mode), peak)
+        views.append(view if covered is None else view.mul_(covered))
     return views
 
 
 def coverage(sphere: Sphere, lens: Lens) -> Tensor:
     """Which pixels (h, w) of a lens lie within a panorama's latitudes."""
     return is_inside(sphere.locate(lens.rays()))
+
+
+def _strip(panoramas: Tensor, positions: Tensor, ratio: float) -> tuple[Tensor, Tensor]:
+    """The rows that positions fall in, with room for a filter, and the same positions on those."""
+    height, reach = panoramas.shape[2], 2 * LOBES / min(1, ratio)
+    across, down = positions[..., 0], (positions[..., 1].clamp(-1, 1) + 1) * height / 2
+    top, bottom = max(0, int(down.min() - reach)), min(height, int(down.max() + reach))
+    return panoramas[:, :, top:bottom], torch.stack([across, 2 * (down - top) / (bottom - top) - 1], -1)
 
 
 def _padded(panoramas: Tensor, is_full: bool) -> Tensor:

@@ -73,7 +73,7 @@ def ProbeImagePrompt(model, weight=1.0):
 
     def attend(q, k, v, options):
         per_prompt = len(q) // len(options["cond_or_uncond"])
-        tokens = torch.randn(2, 1, 4, q.shape[-1], generator=torch.Generator().manual_seed(0))
+        tokens = torch.randn(2, 1, 4, q.shape[-1], generator=torch.Generator().manual_seed(0)).to(q)
         extra = torch.cat([tokens[which].repeat(per_prompt, 1, 1) for which in options["cond_or_uncond"]])
         heads = options["n_heads"]
         return optimized_attention(q, k, v, heads) + weight * optimized_attention(q, extra, extra, heads)

@@ -28,6 +28,12 @@ def peaks(server, cap=0.0):
     return g.run(g.ProbePeaks(nonce=str(time.time()), cap=cap)).tolist()
 
 
+def cube_edges(panorama):
+    """Means over cubes cut at three headings: a roof that lies along an edge raises one cube's figure."""
+    cubes = (cube_faces(panorama.roll(shift, 2)) for shift in (0, 400, 900))
+    return torch.tensor([list(cube_edge_ratios(list(faces.values())).values()) for faces in cubes]).mean(0).tolist()
+
+
 def test_the_mini_reaches_8k_within_6_gb(tmp_path):
     with running(tmp_path, PROBES) as server:
         (tmp_path / "output").mkdir(exist_ok=True)
@@ -39,9 +45,9 @@ def test_the_mini_reaches_8k_within_6_gb(tmp_path):
         g.Save360(panorama=g.views(panorama=whole, refine_width=8192, **options | {"steps": 3, "cfg": 1})[2])
         (file,) = saved_files(server, server.queue(g.prompt), seconds=3600)
         added, seconds = peaks(server)[0] - before, time.perf_counter() - started
-    ratio, edges = seam_ratio(picture := read_picture(file)), cube_edge_ratios(list(cube_faces(picture).values()))
-    print(f"\n8K: {seconds:.0f} s, {added:.2f} GiB more on the host, seam {ratio:.2f}, cube {max(edges.values()):.2f}")
-    assert Image.open(file).size == (8192, 4096) and added < 6e9 / 2**30 and ratio <= 1.2 and max(edges.values()) <= 1.5
+    ratio, edges = seam_ratio(picture := read_picture(file)), cube_edges(picture)
+    print(f"\n8K: {seconds:.0f} s, {added:.2f} GiB more on the host, seam {ratio:.2f}, cube {max(edges):.2f}")
+    assert Image.open(file).size == (8192, 4096) and added < 6e9 / 2**30 and ratio <= 1.2 and max(edges) <= 1.5
 
 
 @on_gpu
