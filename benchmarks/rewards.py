@@ -15,16 +15,15 @@ from training.pretrained import DINO
 
 from .streets import print_seeds
 
-REAL = ["--detail-floor", "real"]
 # Each row's options for train_reward, or None, and for paint.
 ROWS: dict[str, tuple[list[str] | None, list[str]]] = {
     "Stage 3": (None, []),
-    "GRPO, keeping stage 3's detail": ([], []),
-    "GRPO": (REAL, []),
-    "DDPO": ([*REAL, "--method", "ddpo"], []),
-    "Diffusion-DPO": ([*REAL, "--method", "dpo"], []),
-    "GRPO, semantic reward only": ([*REAL, "--geometric-weight", "0"], []),
-    "GRPO without KL": ([*REAL, "--kl-weight", "0"], []),
+    "GRPO, keeping stage 3's detail": (["--detail-floor", "start"], []),
+    "GRPO": ([], []),
+    "DDPO": (["--method", "ddpo"], []),
+    "Diffusion-DPO": (["--method", "dpo"], []),
+    "GRPO, semantic reward only": (["--geometric-weight", "0"], []),
+    "GRPO without KL": (["--kl-weight", "0"], []),
     "Stage 3 at coupling 1.3": (None, ["--coupling", "1.3"]),
 }
 COLUMNS = {"dino_distance": ".1f", "dino_kid": ".3f", "text_score": ".1f", "overlap_psnr": ".2f", "detail_share": ".3f"}

@@ -25,7 +25,9 @@ def job_of(rings, tmp_path, *more):
     return train_reward.prepare(train_reward.parser().parse_args(map(str, options(rings, tmp_path, *more))))[0]
 
 
-@pytest.mark.parametrize("more", [[], ["--at-once", 3, "--tune", "weights"], ["--method", "ddpo", "--at-once", 2]])
+@pytest.mark.parametrize(
+    "more", [[], ["--at-once", 3, "--tune", "weights", "--detail-floor", "start"], ["--method", "ddpo", "--at-once", 2]]
+)
 def test_the_ratio_is_one_before_the_first_update_and_moves_after_it(rings, tmp_path, more):
     job = job_of(rings, tmp_path, *more)
     for number in range(job.tuning.passes):

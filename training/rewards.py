@@ -42,7 +42,7 @@ class Tuning:
     explore_from: float = 0.4
     cfg: float = 0.0
     geometric_weight: float = 1.0
-    detail_floor: str = "start"
+    detail_floor: str = "real"
     semantic_weight: float = 0.1
     kl_weight: float = 0.002
     clip_range: float = 1e-4
