@@ -56,6 +56,12 @@ def _judges(args: argparse.Namespace, samples: Sequence[Result]) -> Judges:
     )
 
 
+def _first(folder: Path, count: int) -> list[Result]:
+    if not (results := list(islice(read_results(folder), count))):
+        raise InputError(f"{folder} holds no pictures. Name a folder of panoramas, or of folders of views.")
+    return results
+
+
 def _shown(result: Result) -> tuple[Result, list[Any]]:
     return result, [to_image(p) for p in (result.panorama, *result.views[:8]) if p is not None]
 
@@ -68,10 +74,9 @@ def evaluate(args: argparse.Namespace) -> dict[str, dict[str, float | None]]:
         raise InputError(f"{args.out} holds earlier scores. Choose another --out, or add --overwrite.")
     short = [folder.resolve().name for folder in args.results]
     folders = dict(zip(short if len(set(short)) == len(short) else map(str, args.results), args.results, strict=True))
-    samples = {name: list(islice(read_results(folder), MOST_SHOWN)) for name, folder in folders.items()}
-    for folder in [*args.results, *filter(None, [args.reference])]:
-        if next(read_results(folder), None) is None:
-            raise InputError(f"{folder} holds no pictures. Name a folder of panoramas, or of folders of views.")
+    samples = {name: _first(folder, MOST_SHOWN) for name, folder in folders.items()}
+    if args.reference:
+        _first(args.reference, 1)
     everything = [result for results in samples.values() for result in results]
     size, judges = args.size or round(math.sqrt(everything[0].views[0][0].numel())), _judges(args, everything)
 

@@ -14,8 +14,6 @@ from torch import Tensor
 
 from ...streetdiff_core.errors import InputError
 from ...streetdiff_core.geometry.cameras import Camera
-from ...streetdiff_core.prompts.headings import Regions
-from ...streetdiff_core.prompts.places import GROUND, SKY
 from ...streetdiff_core.sampling.backend import Job
 from ...streetdiff_core.sampling.noise import initial_noise
 from ...streetdiff_core.sampling.schedule import is_free, tail
@@ -125,7 +123,7 @@ class ComfyBackend:
 
     def conditioned(self, model: Any, job: Job) -> list[Conditioning]:
         """Positive and negative for a job. Patches `model` if there is text for a heading."""
-        regions = Regions(() if job.place in (SKY, GROUND) else conditioning.headings_of(self.positive), job.lenses)
+        regions = job.regions(conditioning.headings_of(self.positive))
         for name, entries in self.prompts.items():
             if isinstance(job.lenses[0], Camera):
                 conditioning.require_unplaced(name, entries)

@@ -10,7 +10,8 @@ from torch import Tensor
 from ..errors import InputError
 from ..geometry.cameras import Camera, Lens
 from ..mini.architecture import LATENT_SCALE, TEXT_WIDTH
-from ..prompts.places import STREET
+from ..prompts.headings import HeadingText, Regions
+from ..prompts.places import GROUND, SKY, STREET
 from ..prompts.structure import Hint
 from .noise import Draw
 
@@ -73,6 +74,10 @@ class Job:
 
     def latent_shape(self, family: Family, channels: int) -> tuple[int, int, int]:
         return channels, self.lenses[0].height // family.latent_scale, self.lenses[0].width // family.latent_scale
+
+    def regions(self, headings: Sequence[HeadingText]) -> Regions:
+        """Text for a heading says nothing of the sky or the ground."""
+        return Regions(() if self.place in (SKY, GROUND) else headings, self.lenses)
 
     def item(self, index: int) -> "Job":
         one = slice(index, index + 1)

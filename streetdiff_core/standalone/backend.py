@@ -14,7 +14,6 @@ from tqdm import tqdm
 from ..attention.lockstep import Pass, Record
 from ..attention.modules import LATENT_CHANNELS, Coupling
 from ..prompts.headings import HeadingText, Regions, Text
-from ..prompts.places import GROUND, SKY
 from ..sampling.backend import Job
 from ..sampling.joint import Ensemble, pack
 from ..sampling.noise import initial_noise
@@ -68,7 +67,7 @@ class DiffusersBackend:
 
     def guided(self, job: Job) -> Callable[..., Tensor]:
         """The guided estimate of a job's clean latents, from noisy ones, sigma, and a pass for each prompt."""
-        regions = Regions(() if job.place in (SKY, GROUND) else self.headings, job.lenses)
+        regions = job.regions(self.headings)
         positive = self.places.get(job.place, self.positive)
         texts = [(positive, regions.positive), (self.negative, regions.negative)][: 1 if self.cfg == 1 else 2]
         prompts = [(text, arrange(text) if regions.texts else text) for text, arrange in texts]
