@@ -10,11 +10,11 @@ from torch import Tensor, nn
 
 from streetdiff_core.attention.correspondence import Correspondence
 from streetdiff_core.attention.windows import Grid, Windows
+from streetdiff_core.diffusers_backend.models import load_model
 from streetdiff_core.geometry.projection import extract
 from streetdiff_core.metrics.consistency import detail, edge_match, overlap_psnr
 from streetdiff_core.pictures import write_picture
 from streetdiff_core.sampling.joint import Ensemble
-from streetdiff_core.standalone.models import load_model
 from training import train_streetdiff
 from training.configs import parse_with_configs
 from training.input_fusion import MODES, InputFusion

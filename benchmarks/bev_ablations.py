@@ -10,13 +10,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from streetdiff_core.diffusers_backend.models import load_model
 from streetdiff_core.geometry.cameras import Lens
 from streetdiff_core.geometry.rigs import Rig
 from streetdiff_core.pictures import write_picture
 from streetdiff_core.prompts.structure import PlanSource, Render
 from streetdiff_core.sampling.blending import fill_in
 from streetdiff_core.scene.shaping import frames_of
-from streetdiff_core.standalone.models import load_model
 from training.evaluation.results import Result
 from training.evaluation.scores import Judges, Tally
 from training.pretrained import DINO, Embedder, Segmenter

@@ -6,13 +6,13 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from streetdiff_core.diffusers_backend.backend import DiffusersBackend
+from streetdiff_core.diffusers_backend.models import Parts, load_model
 from streetdiff_core.geometry.filters import cell_centres
 from streetdiff_core.geometry.rigs import Rig, car
 from streetdiff_core.pictures import write_picture
 from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 from streetdiff_core.scene.shading import Shader
-from streetdiff_core.standalone.backend import DiffusersBackend
-from streetdiff_core.standalone.models import Parts, load_model
 from training import train_camera
 from training.loop import Run, train
 from training.render_streets import FIRST_SEED

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from tqdm import trange
 
+from streetdiff_core.diffusers_backend.models import load_model
 from streetdiff_core.geometry.rigs import Rig, car
 from streetdiff_core.metrics.consistency import detail, shared_surface_psnr
 from streetdiff_core.pictures import write_picture
@@ -15,7 +16,6 @@ from streetdiff_core.sampling.carrying import CarryingSampler
 from streetdiff_core.sampling.panorama import panorama_grid, sample_panoramas
 from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 from streetdiff_core.scene.transfer import Painted
-from streetdiff_core.standalone.models import load_model
 
 from .streets import UnseenStreet
 

@@ -10,13 +10,13 @@ from tqdm import trange
 
 from streetdiff_core.attention.correspondence import Correspondence
 from streetdiff_core.attention.windows import Grid
+from streetdiff_core.diffusers_backend.models import load_model
 from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.metrics.consistency import detail, edge_match, overlap_psnr
 from streetdiff_core.mini.architecture import BUNDLED_STAGES
 from streetdiff_core.pictures import write_picture
 from streetdiff_core.sampling.joint import Ensemble
 from streetdiff_core.sampling.panorama import panorama_grid
-from streetdiff_core.standalone.models import load_model
 from training.branches import Branches
 
 from .streets import UnseenStreet

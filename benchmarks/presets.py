@@ -7,15 +7,15 @@ import torch
 from torch import Tensor
 from tqdm import trange
 
+from streetdiff_core.diffusers_backend.models import load_model
 from streetdiff_core.geometry.stitching import stitch_band
 from streetdiff_core.metrics.consistency import detail, edge_match, overlap_psnr, seam_ratio
 from streetdiff_core.mini.architecture import BUNDLED_STAGES
 from streetdiff_core.pictures import write_picture
-from streetdiff_core.sampling.effort import EFFORTS
 from streetdiff_core.sampling.joint import Ensemble
 from streetdiff_core.sampling.panorama import panorama_grid
+from streetdiff_core.sampling.presets import SAMPLING_PRESETS
 from streetdiff_core.sampling.views import Street360, ViewSampler, ViewSettings
-from streetdiff_core.standalone.models import load_model
 from training.branches import Branches
 
 from .quality import JOINS
@@ -51,7 +51,7 @@ def main() -> None:
     branches, band = Branches(mini, BUNDLED_STAGES), panorama_grid(mini.family)
     for seed in trange(args.plans):
         true_views, panoramas = UnseenStreet(mini, seed).true_views(), []
-        for preset in EFFORTS:
+        for preset in SAMPLING_PRESETS:
             unseen = UnseenStreet(mini, seed, effort=preset)
             (passes,) = ViewSampler(unseen.backend(), unseen.rig, unseen.structures, ViewSettings()).sample(None, seed)
             joint = unseen.jointly(branches, Ensemble(mini.family, unseen.rig, band))

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from tqdm import trange
 
+from streetdiff_core.diffusers_backend.models import Parts, load_model
 from streetdiff_core.geometry.stitching import stitch_band
 from streetdiff_core.metrics.consistency import detail, join_detail, overlap_psnr, seam_ratio
 from streetdiff_core.pictures import write_picture
 from streetdiff_core.sampling.panorama import panorama_grid, sample_panoramas
 from streetdiff_core.sampling.views import ViewSampler, ViewSettings
-from streetdiff_core.standalone.models import Parts, load_model
 
 from .streets import UnseenStreet
 from .tables import print_spread

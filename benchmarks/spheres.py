@@ -9,7 +9,8 @@ from torch import Tensor
 from torch.nn.functional import max_pool2d
 from tqdm import trange
 
-from streetdiff_core.export import cube_faces
+from streetdiff_core.diffusers_backend.models import Parts, load_model
+from streetdiff_core.formats.cubemaps import cube_faces
 from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.geometry.projection import extract
 from streetdiff_core.geometry.rigs import poles, sphere
@@ -21,7 +22,6 @@ from streetdiff_core.sampling.retouching import Retoucher
 from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 from streetdiff_core.scene.shading import Shader
 from streetdiff_core.scene.shapes import Surface
-from streetdiff_core.standalone.models import Parts, load_model
 
 from .streets import UnseenStreet
 from .tables import print_spread

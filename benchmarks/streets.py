@@ -5,6 +5,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from streetdiff_core.diffusers_backend.backend import DiffusersBackend
+from streetdiff_core.diffusers_backend.models import Parts
 from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.prompts.places import STREET, Wording
 from streetdiff_core.prompts.structure import plan_structures
@@ -15,8 +17,6 @@ from streetdiff_core.scene.plan import Viewpoint
 from streetdiff_core.scene.presets import PRESETS, Street
 from streetdiff_core.scene.render import Scene
 from streetdiff_core.scene.shading import Shader
-from streetdiff_core.standalone.backend import DiffusersBackend
-from streetdiff_core.standalone.models import Parts
 from training.branches import Branches
 
 GOLDEN_ANGLE = 137.5  # turns each street, so that its vanishing points do not sit on the joins

@@ -12,7 +12,6 @@ from ..streetdiff_core.geometry.rigs import Rig, ring
 from ..streetdiff_core.geometry.sphere import MAX_PANORAMA_WIDTH
 from ..streetdiff_core.prompts.structure import Structure
 from ..streetdiff_core.sampling.carrying import CarryingSampler
-from ..streetdiff_core.sampling.effort import EFFORTS, MAX_STEPS, STANDARD
 from ..streetdiff_core.sampling.joint import Ensemble, JointSampler
 from ..streetdiff_core.sampling.panorama import (
     MAX_SAMPLED_WIDTH,
@@ -20,6 +19,7 @@ from ..streetdiff_core.sampling.panorama import (
     panorama_grid,
     sample_panoramas,
 )
+from ..streetdiff_core.sampling.presets import MAX_STEPS, SAMPLING_PRESETS, STANDARD
 from ..streetdiff_core.sampling.retouching import Retoucher
 from ..streetdiff_core.sampling.views import NEEDS_PLACES, Street360, ViewSampler, ViewSettings
 from ..streetdiff_core.scene.plan import Plan
@@ -60,9 +60,11 @@ def _sampler_inputs(seed_tip: str) -> list[io.Input]:
 
 
 def _preset_input() -> io.Input:
-    steps = ", ".join(f"{name} {effort.fresh_steps} and {effort.pass_steps}" for name, effort in EFFORTS.items())
+    steps = ", ".join(
+        f"{name} {preset.fresh_steps} and {preset.pass_steps}" for name, preset in SAMPLING_PRESETS.items()
+    )
     tip = f"With steps at 0, the steps from pure noise and over a picture: {steps}."
-    return io.Combo.Input("preset", options=list(EFFORTS), default=STANDARD, optional=True, tooltip=tip)
+    return io.Combo.Input("preset", options=list(SAMPLING_PRESETS), default=STANDARD, optional=True, tooltip=tip)
 
 
 def _rig_input() -> io.Input:

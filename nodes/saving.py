@@ -6,7 +6,8 @@ from comfy_api.v0_0_2 import io
 from torch import Tensor
 
 from ..streetdiff_core.errors import require_choice
-from ..streetdiff_core.export import LAYOUTS, gpano
+from ..streetdiff_core.formats.cubemaps import LAYOUTS
+from ..streetdiff_core.formats.panoramas import gpano
 from ..streetdiff_core.geometry.sphere import Sphere
 from .host.saving import save_numbered, save_preview, workflow_texts
 from .sockets import CATEGORY, from_image

@@ -1,3 +1,3 @@
-from .standalone.command import main
+from .cli.main import main
 
 raise SystemExit(main())

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+from torch import Tensor
+
 MAX_PIXELS = 1_000_000_000  # that one node or command makes at once: 12 GB
 # A bad XML file raises a SyntaxError.
 _FAULTS = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError, SyntaxError)
@@ -23,6 +25,13 @@ def require_pixels(count: int, remedy: str) -> None:
         raise InputError(
             f"This would make {count / 1e6:,.0f} million pixels, and {MAX_PIXELS / 1e6:,.0f} is the most. {remedy}."
         )
+
+
+def require_finite(values: Tensor, origin: str, remedy: str) -> Tensor:
+    """One NaN would spread through every filter, and leave a black picture."""
+    if values.numel() and not (values.amin().isfinite() and values.amax().isfinite()):
+        raise InputError(f"{origin} holds NaN or infinite values. {remedy}.")
+    return values
 
 
 def require_choice(name: str, value: str, choices: Collection[str]) -> None:

@@ -19,7 +19,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def mini():
-    from streetdiff_core.standalone.models import load_model
+    from streetdiff_core.diffusers_backend.models import load_model
 
     return load_model(None)
 

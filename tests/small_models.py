@@ -6,7 +6,7 @@ import diffusers
 import torch
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProjection, CLIPTokenizer
 
-from streetdiff_core.standalone.controlnets import UNION_HINT_WIDTHS
+from streetdiff_core.diffusers_backend.controlnets import UNION_HINT_WIDTHS
 from tools.run import HOST
 
 UNET = {

@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 
+from streetdiff_core.cli import bev
+from streetdiff_core.cli.main import main
 from streetdiff_core.geometry.rigs import Rig, car
 from streetdiff_core.geometry.sphere import heading_matrix
-from streetdiff_core.standalone import bev
-from streetdiff_core.standalone.command import main
 from tools.run import ROOT
 
 MAP = ROOT / "workflows/samples/map - one road.png"

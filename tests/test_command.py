@@ -8,9 +8,9 @@ import sys
 import pytest
 from PIL import Image
 
+from streetdiff_core.cli.main import main
 from streetdiff_core.metrics.consistency import psnr
 from streetdiff_core.pictures import read_picture
-from streetdiff_core.standalone.command import main
 from tools.run import ROOT
 
 QUICK = ["--steps", "2", "--size", "64"]

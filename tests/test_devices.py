@@ -9,15 +9,15 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from streetdiff_core.attention.modules import PARTS, Architecture, Coupling
+from streetdiff_core.diffusers_backend.backend import DiffusersBackend, JointDiffusers
 from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.mini.architecture import WIDTHS
 from streetdiff_core.prompts.headings import HeadingText, Text
 from streetdiff_core.prompts.structure import PictureSource, Structure, hints_for
-from streetdiff_core.sampling.backend import Job
+from streetdiff_core.sampling.backend import Batch
 from streetdiff_core.sampling.joint import Ensemble
 from streetdiff_core.sampling.noise import Draw
-from streetdiff_core.standalone.backend import DiffusersBackend, JointDiffusers
 
 
 class Traffic(TorchDispatchMode):
@@ -42,7 +42,7 @@ def traffic(mini, dtype, steps, joint):
     backend = DiffusersBackend(replace(mini, unet=unet), text, text, steps, 2, [HeadingText(text, 0)])
     partial_hint = [Structure(control, PictureSource(torch.rand(1, 3, 16, 128), "depth"))]
     ensemble = Ensemble(mini.family, ring(32, 4), Sphere(128, 32), 32)
-    panorama, views = (Job(each, [Draw(0)], hints_for(partial_hint, each, 0)) for each in ensemble.branches)
+    panorama, views = (Batch(each, [Draw(0)], hints_for(partial_hint, each, 0)) for each in ensemble.branches)
     coupling = Coupling(Architecture("the mini", WIDTHS, PARTS)).to("meta")
     with Traffic() as seen:
         if joint:

@@ -10,6 +10,7 @@ from torch.nn.functional import avg_pool2d
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 from torchmetrics.classification import BinaryJaccardIndex
 
+from streetdiff_core.cli.main import main as command
 from streetdiff_core.errors import InputError
 from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.geometry.rigs import Rig, ring
@@ -21,7 +22,6 @@ from streetdiff_core.scene.looks import Look
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene
 from streetdiff_core.scene.shading import Shader
-from streetdiff_core.standalone.command import main as command
 from training import evaluate
 from training.evaluation import distributions
 from training.evaluation.distributions import frechet_distance, inception_score, kernel_distance

@@ -9,8 +9,18 @@ import pytest
 
 from tools.run import HOST, ROOT
 
-# Each part of the core may use only those before it.
-CORE = "errors files pictures geometry export mini scene maps prompts attention sampling metrics standalone __main__"
+# The core's layers, lowest first. A part may use its own layer's earlier parts, and any layer below.
+LAYERS = [
+    "errors files pictures",
+    "geometry mini",
+    "scene",
+    "prompts attention",
+    "maps sampling metrics formats",
+    "jobs",
+    "diffusers_backend",
+    "cli __main__",
+]
+WITHOUT_COMFYUI = {"diffusers_backend", "cli", "__main__"}
 OUTER = {
     "streetdiff_core": set(),
     "nodes": {"streetdiff_core"},
@@ -39,19 +49,20 @@ def test_folders_use_only_those_below_them(folder):
 
 
 def test_the_cores_parts_use_only_those_before_them():
-    rank = CORE.split().index
+    rank = " ".join(LAYERS).split().index
     inner = [(own, name) for own, name, _ in imports("streetdiff_core") if name[0] == "streetdiff_core"]
     assert inner and not [(own, name) for own, name in inner if rank(name[1]) > rank(own[1])]
 
 
 def test_what_comfyui_loads_works_under_any_folder_name_and_adds_no_package():
     loaded = [each for folder in ("nodes", "streetdiff_core") for each in imports(folder)]
-    loaded = [(own, name, is_relative) for own, name, is_relative in loaded if own[1] not in ("standalone", "__main__")]
-    assert not [own for own, name, _ in loaded if "standalone" in name]
+    loaded = [(own, name, is_relative) for own, name, is_relative in loaded if own[1] not in WITHOUT_COMFYUI]
+    assert not [own for own, name, _ in loaded if name[0] == "streetdiff_core" and name[1] in WITHOUT_COMFYUI]
     assert {own[:2] for own, name, _ in loaded if name[0] in HOST_MODULES} == {("nodes", "host")}
     outside = {name[0] for _, name, is_relative in loaded if not is_relative}
     packages = outside - sys.stdlib_module_names - HOST_MODULES - {"comfy_api"}
     required = set(re.findall(r"^[\w-]+", (HOST / "requirements.txt").read_text().lower(), re.MULTILINE))
     known = packages_distributions()
     assert "torch" in packages and all(known[package][0].lower() in required for package in packages)
-    assert not outside & {"pickle", "socket", "subprocess", "urllib", "http", "copy"}
+    assert not outside & {"pickle", "socket", "subprocess", "http", "copy"}
+    assert {name[1] for _, name, _ in loaded if name[0] == "urllib"} <= {"parse"}  # which only handles text

@@ -15,7 +15,7 @@ from tools.run import ROOT
 pytest.importorskip("resource")
 CAPPED = """
 import json, resource, sys
-from streetdiff_core.standalone.command import main
+from streetdiff_core.cli.main import main
 resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 sys.exit(sum(main([*line.split(), "--out", "out.png"]) != 1 for line in sys.argv[1:]))

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from benchmarks.quality import measure
+from streetdiff_core.diffusers_backend.backend import DiffusersBackend
 from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.prompts.headings import HeadingText
@@ -14,7 +15,6 @@ from streetdiff_core.sampling.panorama import sample_panoramas
 from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene, boundaries
-from streetdiff_core.standalone.backend import DiffusersBackend
 
 BAND = Sphere(512, 128)
 SCENE = Scene(Street(seed=3).plan())

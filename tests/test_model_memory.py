@@ -4,9 +4,9 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from streetdiff_core.diffusers_backend.backend import DiffusersBackend
 from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.sampling.views import ViewSampler, ViewSettings
-from streetdiff_core.standalone.backend import DiffusersBackend
 
 
 class Meter(TorchDispatchMode):

@@ -9,6 +9,7 @@ import pytest
 import torch
 from PIL import Image
 
+from streetdiff_core.cli.main import main
 from streetdiff_core.errors import InputError
 from streetdiff_core.geometry.rigs import Rig, load_rig, ring
 from streetdiff_core.maps.plan_file import plan_from_json
@@ -17,7 +18,6 @@ from streetdiff_core.metrics.consistency import psnr
 from streetdiff_core.pictures import read_picture
 from streetdiff_core.prompts.palettes import read_segmentation
 from streetdiff_core.prompts.structure import KINDS, PictureSource, backdrop_for
-from streetdiff_core.standalone.command import main
 from tools.run import ROOT
 
 PLAN = Path(__file__).with_name("released") / "0.3.0/plan.json"

@@ -13,7 +13,8 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from streetdiff_core.errors import InputError
-from streetdiff_core.export import cube_faces, gpano
+from streetdiff_core.formats.cubemaps import cube_faces
+from streetdiff_core.formats.panoramas import gpano
 from streetdiff_core.geometry.filters import look_up, resize
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.metrics.consistency import psnr

@@ -9,11 +9,12 @@ from safetensors.torch import load_file
 
 from streetdiff_core.attention.modules import Coupling
 from streetdiff_core.attention.weights import load_weights
+from streetdiff_core.cli import main as command
+from streetdiff_core.cli import painting
 from streetdiff_core.geometry.rigs import load_rig, ring
 from streetdiff_core.maps.sources import MapSettings, read_map
 from streetdiff_core.mini.architecture import load_mini
 from streetdiff_core.scene.plan import Prop
-from streetdiff_core.standalone import command, generate
 from training.evaluation.results import read_results
 from training.loop import Run, train
 from training.preparation.folder import Prepared
@@ -58,7 +59,7 @@ def test_a_prepared_data_set(release, mini):
 
 def test_a_set_of_frames_is_extended_as_it_was_begun(release, monkeypatch):
     presets = []
-    monkeypatch.setattr(generate, "camera_painter", lambda args: presets.append(args.preset))
+    monkeypatch.setattr(painting, "camera_painter", lambda args: presets.append(args.preset))
     assert (
         command.main(["bev", "plan.json", "--rig", "rig.json", "--frames", "2", "--independent", "--out", "bev"]) == 0
     )

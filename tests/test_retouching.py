@@ -44,10 +44,12 @@ def retouch(backend, panorama, mask=None, structures=(), **settings):
 def test_any_band_becomes_a_sphere_with_every_pixel_painted(height):
     backend = Inker(places=PLACES)
     (street,) = ViewSampler(backend, sphere(64), (), ViewSettings()).sample(torch.full((1, 3, height, 256), 0.5), 0)
-    assert street.panorama.shape == (3, 128, 256) and backend.expected == sum(len(job.lenses) for job in backend.jobs)
+    assert street.panorama.shape == (3, 128, 256) and backend.expected == sum(
+        len(job.lenses) for job in backend.batches
+    )
     looks = [Camera.looking(heading, pitch, 20, 16) for heading in (0, 45) for pitch in (-90, -60, -40, 40, 60, 90)]
     assert all(view.std() > 0.01 for view in extract(street.panorama[None], looks))
-    places = {(job.place, round(job.lenses[0].pitch)) for job in backend.jobs if not job.wraps}
+    places = {(job.place, round(job.lenses[0].pitch)) for job in backend.batches if not job.wraps}
     assert places == {("street", 0), ("sky", 90), ("ground", -90)}
 
 
@@ -81,11 +83,13 @@ def test_repainting_changes_the_masked_pixels_and_no_other(heading, pitch, radiu
 def test_a_small_mask_gets_one_close_view_and_a_larger_one_is_refined_to_the_panoramas_detail():
     grid, before = Sphere.spanning(2048), smooth(2048)
     retouch(backend := Inker(), before, spot(2048, 179, 20, 3))
-    ((camera,),) = (job.lenses for job in backend.jobs)
+    ((camera,),) = (job.lenses for job in backend.batches)
     assert camera.density > grid.density and (camera.heading, camera.pitch) == pytest.approx((179, 20), abs=0.3)
     retouch(backend := Inker(), before, spot(2048, 179, 20, 15))
-    assert backend.jobs[0].lenses[0].density < grid.density / 2
-    assert backend.jobs[-1].lenses[0].density == pytest.approx(grid.density) and backend.jobs[-1].place == "street"
+    assert backend.batches[0].lenses[0].density < grid.density / 2
+    assert (
+        backend.batches[-1].lenses[0].density == pytest.approx(grid.density) and backend.batches[-1].place == "street"
+    )
 
 
 @pytest.mark.parametrize("radius", [20, 140])
@@ -115,24 +119,26 @@ def test_one_camera_repaints_one_direction_and_the_rest_keeps_its_pixels(heading
 def test_refinement_starts_low_unless_a_tile_controlnet_holds_it_and_sky_tiles_get_sky_text():
     plan = Structure(None, PlanSource(Scene(Street("straight street", trees=0).plan()), "segmentation"))
     after = retouch(backend := Copier(places=PLACES), smooth(256), None, [plan], refine_width=768)
-    assert (after - smooth(768)[0]).abs().max() < 1 / 255 and {job.noise_level for job in backend.jobs} == {0.35}
-    assert {job.place for job in backend.jobs} == {"street", *PLACES} and max(len(j.lenses) for j in backend.jobs) == 4
-    for job in backend.jobs:
+    assert (after - smooth(768)[0]).abs().max() < 1 / 255 and {job.noise_level for job in backend.batches} == {0.35}
+    assert {job.place for job in backend.batches} == {"street", *PLACES} and max(
+        len(j.lenses) for j in backend.batches
+    ) == 4
+    for job in backend.batches:
         for camera, hint in zip(job.lenses, job.hints[0].pictures, strict=True):
             sky_share = ((hint[0] < 0.1) & (hint[2] > 0.85) & (hint[1] > 0.85)).float().mean()
             assert job.place == "sky" or sky_share < 1
             assert job.place != "sky" or sky_share > 0.9 or camera.pitch > 60
     tile = Structure(None, PictureSource(smooth(256), "tile"))
     retouch(backend := Copier(places=PLACES), smooth(256), None, [tile], refine_width=384)
-    assert {job.noise_level for job in backend.jobs} == {0.6}
-    assert torch.allclose(backend.jobs[0].hints[0].pictures, backend.jobs[0].latents, atol=0.01)
+    assert {job.noise_level for job in backend.batches} == {0.6}
+    assert torch.allclose(backend.batches[0].hints[0].pictures, backend.batches[0].latents, atol=0.01)
 
 
 def test_a_mask_of_another_size_with_jpeg_specks_repaints_the_same_place():
     before, clean = smooth(256), spot(256, 40, 0, 15)
     rough = (spot(500, 40, 0, 15) + 0.02 * torch.rand(250, 500))[:-2]
     after = retouch(backend := Inker(), before, rough)
-    assert len(backend.jobs) == 1 and (after != before[0]).any(0)[clean > 0].float().mean() > 0.95
+    assert len(backend.batches) == 1 and (after != before[0]).any(0)[clean > 0].float().mean() > 0.95
     assert torch.equal(after[..., :128], before[0, ..., :128])
 
 

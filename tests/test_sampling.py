@@ -49,30 +49,30 @@ def test_pixels_outside_a_view_never_change(heading, pitch):
 
 def test_the_ring_is_painted_in_alternating_sets_with_fresh_noise():
     sample(backend := Copier(), ring(), sky_over_road())
-    assert [[camera.name for camera in job.lenses] for job in backend.jobs] == [
+    assert [[camera.name for camera in job.lenses] for job in backend.batches] == [
         ["00", "02", "04", "06"],
         ["01", "03", "05", "07"],
     ]
-    assert [job.noise_level for job in backend.jobs] == pytest.approx([0.64, 0.59], abs=0.005)
-    assert len({draw.seed for job in backend.jobs for draw in job.draws}) == backend.expected == 8
+    assert [job.noise_level for job in backend.batches] == pytest.approx([0.64, 0.59], abs=0.005)
+    assert len({draw.seed for job in backend.batches for draw in job.draws}) == backend.expected == 8
 
 
 def test_a_panorama_that_nothing_led_gets_a_noisier_round_first():
     sample(backend := Copier(), ring(), None)
-    assert [job.noise_level for job in backend.jobs] == pytest.approx([1, 0.8, 0.73, 0.64, 0.59], abs=0.01)
+    assert [job.noise_level for job in backend.batches] == pytest.approx([1, 0.8, 0.73, 0.64, 0.59], abs=0.01)
 
 
 def test_cameras_are_sampled_at_the_native_area_and_delivered_at_their_own_size():
     camera = Camera.looking(0, 0, 60, 400).resized(400, 225)
     street = sample(backend := Copier(), Rig((camera,)), sky_over_road())
-    (sampled,) = backend.jobs[0].lenses
+    (sampled,) = backend.batches[0].lenses
     assert (sampled.width, sampled.height) == (88, 48) and street.views[0].shape == (3, 225, 400)
     assert torch.allclose(sampled.locate(camera.rays()), camera.locate(camera.rays()), atol=1e-5)
 
 
 def test_views_without_a_horizon_never_get_the_street_text():
     street = sample(backend := Copier(), cube(32), torch.rand(1, 3, 64, 128))
-    assert [camera.name for job in backend.jobs for camera in job.lenses] == ["front", "right", "back", "left"]
+    assert [camera.name for job in backend.batches for camera in job.lenses] == ["front", "right", "back", "left"]
     assert len(street.views) == 6
 
 

@@ -16,6 +16,7 @@ from benchmarks import ablations
 from streetdiff_core.attention.lockstep import Pass
 from streetdiff_core.attention.modules import PARTS
 from streetdiff_core.attention.weights import FOLDERS
+from streetdiff_core.diffusers_backend.denoiser import estimate_clean
 from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.prompts.structure import hints_for, plan_structures
 from streetdiff_core.sampling.joint import Ensemble
@@ -23,7 +24,6 @@ from streetdiff_core.sampling.panorama import panorama_beside
 from streetdiff_core.sampling.wrapping import CircularConvolutions
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene
-from streetdiff_core.standalone.denoiser import estimate_clean
 from tools.run import ROOT
 from training import render_streets, train_streetdiff
 from training.branches import Branches

@@ -7,17 +7,17 @@ import torch
 from diffusers import UNet2DConditionModel
 from PIL import Image
 
+from streetdiff_core.cli.main import main
+from streetdiff_core.diffusers_backend import models
+from streetdiff_core.diffusers_backend.backend import DiffusersBackend
+from streetdiff_core.diffusers_backend.controlnets import load_controlnet
+from streetdiff_core.diffusers_backend.models import load_model
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.prompts.structure import PlanSource, Structure, hints_for
-from streetdiff_core.sampling.backend import Job
+from streetdiff_core.sampling.backend import Batch
 from streetdiff_core.sampling.noise import Draw, initial_noise
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene
-from streetdiff_core.standalone import models
-from streetdiff_core.standalone.backend import DiffusersBackend
-from streetdiff_core.standalone.command import main
-from streetdiff_core.standalone.controlnets import load_controlnet
-from streetdiff_core.standalone.models import load_model
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_without_wrapping_the_backend_equals_the_diffusers_pipeline(saved, famil
     control = load_controlnet(str(folder / control_name), "--controlnet", parts)
     hints = hints_for([Structure(control, PlanSource(Scene(Street().plan()), "segmentation"), 0.7)], [band], 0)
     backend = DiffusersBackend(parts, parts.encode_text("a street"), parts.encode_text("blurry"), 4, 3.0)
-    ours, unled = (backend.denoise(Job([band], draws, chosen)) for chosen in (hints, []))
+    ours, unled = (backend.denoise(Batch([band], draws, chosen)) for chosen in (hints, []))
 
     sigma, pictures = parts.sigmas(4)[0], hints[0].pictures
     hint = {"image": pictures} if family == "SD1.5" else {"control_image": [pictures], "control_mode": [5]}

@@ -7,10 +7,10 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from streetdiff_core.diffusers_backend.models import load_model
 from streetdiff_core.geometry.rigs import Rig
 from streetdiff_core.mini.architecture import BUNDLED
 from streetdiff_core.mini.words import known_tokens
-from streetdiff_core.standalone.models import load_model
 from tools.run import ROOT
 from training import optimisers, render_streets, train_autoencoder, train_mini
 from training.loop import Run, train

@@ -12,14 +12,14 @@ from torch.utils.checkpoint import checkpoint
 from streetdiff_core.attention.lockstep import Pass
 from streetdiff_core.attention.modules import PARTS, Architecture, Coupling
 from streetdiff_core.attention.weights import FOLDERS, load_weights, require_base, save_weights
+from streetdiff_core.diffusers_backend.backend import DiffusersBackend, JointDiffusers
+from streetdiff_core.diffusers_backend.denoiser import estimate_clean
+from streetdiff_core.diffusers_backend.models import Parts
 from streetdiff_core.errors import InputError
 from streetdiff_core.prompts.headings import Text
 from streetdiff_core.prompts.structure import Hint
-from streetdiff_core.sampling.effort import STANDARD
+from streetdiff_core.sampling.presets import STANDARD
 from streetdiff_core.sampling.wrapping import CircularConvolutions
-from streetdiff_core.standalone.backend import DiffusersBackend, JointDiffusers
-from streetdiff_core.standalone.denoiser import estimate_clean
-from streetdiff_core.standalone.models import Parts
 
 from .lora import base_of, for_saving, lora_weights, with_lora
 

@@ -7,7 +7,7 @@ import torch
 from accelerate import PartialState
 from torch import Tensor
 
-from streetdiff_core.standalone.models import Parts
+from streetdiff_core.diffusers_backend.models import Parts
 
 GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 # How often a step sees both hints, the segmentation, the lines, or neither.

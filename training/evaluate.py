@@ -11,10 +11,10 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
+from streetdiff_core.diffusers_backend.models import load_model
 from streetdiff_core.errors import InputError, require_range
 from streetdiff_core.files import write_text
 from streetdiff_core.pictures import to_image
-from streetdiff_core.standalone.models import load_model
 
 from .evaluation.distributions import PUBLISHED, Inception
 from .evaluation.results import Result, read_results

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from streetdiff_core.diffusers_backend.models import Parts
 from streetdiff_core.errors import require_choice
-from streetdiff_core.standalone.models import Parts
 
 MODES = ("add", "concatenation")
 

@@ -8,8 +8,8 @@ from peft import LoraConfig, inject_adapter_in_model
 from torch import Tensor, nn
 
 from streetdiff_core.attention.modules import Architecture
+from streetdiff_core.diffusers_backend.models import Parts
 from streetdiff_core.errors import require_range
-from streetdiff_core.standalone.models import Parts
 
 TARGETS = ["to_q", "to_k", "to_v", "to_out.0"]
 

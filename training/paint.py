@@ -10,16 +10,16 @@ from typing import Any
 import torch
 from tqdm import trange
 
+from streetdiff_core.diffusers_backend.backend import DiffusersBackend
 from streetdiff_core.errors import InputError
 from streetdiff_core.files import whole, write_text
+from streetdiff_core.formats.views import write_views
 from streetdiff_core.geometry.stitching import stitch_band
 from streetdiff_core.pictures import write_picture
 from streetdiff_core.prompts.structure import PLAN_STRENGTHS, PictureSource
 from streetdiff_core.sampling.joint import JointSampler
 from streetdiff_core.sampling.panorama import panorama_beside, sample_panoramas
 from streetdiff_core.sampling.views import Street360, ViewSampler, ViewSettings
-from streetdiff_core.standalone.backend import DiffusersBackend
-from streetdiff_core.standalone.folders import write_views
 
 from .branches import Branches
 from .loop import PRECISIONS

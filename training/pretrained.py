@@ -10,10 +10,10 @@ import transformers
 from torch import Tensor
 from torch.nn.functional import interpolate, normalize
 
+from streetdiff_core.diffusers_backend.models import device
 from streetdiff_core.errors import InputError
 from streetdiff_core.pictures import to_image
 from streetdiff_core.scene.classes import ADE20K
-from streetdiff_core.standalone.models import device
 
 ONEFORMER = "shi-labs/oneformer_ade20k_swin_large"
 CAPTIONER = "HuggingFaceTB/SmolVLM-Instruct"

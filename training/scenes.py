@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from streetdiff_core.diffusers_backend.models import Parts
 from streetdiff_core.errors import InputError
 from streetdiff_core.files import write_tensors
 from streetdiff_core.geometry.cameras import Lens
@@ -24,7 +25,6 @@ from streetdiff_core.prompts.structure import Render
 from streetdiff_core.sampling.joint import Ensemble
 from streetdiff_core.sampling.panorama import panorama_beside
 from streetdiff_core.sampling.wrapping import encode_wrapped
-from streetdiff_core.standalone.models import Parts
 
 from .data import LAYERS, PASSES_KEPT, read_rows
 

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 
 from streetdiff_core.attention.lockstep import Pass, Record
 from streetdiff_core.attention.modules import PARTS
+from streetdiff_core.diffusers_backend.models import Parts
 from streetdiff_core.geometry.filters import resize
 from streetdiff_core.geometry.stitching import stitch_band
 from streetdiff_core.prompts.headings import Text, equally_long
 from streetdiff_core.prompts.structure import PLAN_STRENGTHS, Structure, hints_for
 from streetdiff_core.sampling.joint import JointSampler
-from streetdiff_core.standalone.models import Parts
 
 from .branches import Branches
 from .draws import hint_strength, hints_shown, pass_sigma

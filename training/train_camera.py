@@ -11,6 +11,9 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from streetdiff_core.attention.weights import save_weights
+from streetdiff_core.diffusers_backend.backend import DiffusersBackend
+from streetdiff_core.diffusers_backend.denoiser import estimate_clean
+from streetdiff_core.diffusers_backend.models import Parts, load_model
 from streetdiff_core.errors import InputError, require_range
 from streetdiff_core.files import write_tensors
 from streetdiff_core.geometry.cameras import Camera
@@ -18,11 +21,8 @@ from streetdiff_core.maps.sources import PICTURES
 from streetdiff_core.maps.tables import Tables
 from streetdiff_core.pictures import opaque, open_picture, to_tensor
 from streetdiff_core.prompts.headings import Text
-from streetdiff_core.sampling.backend import Job
+from streetdiff_core.sampling.backend import Batch
 from streetdiff_core.sampling.noise import Draw, derive_seed
-from streetdiff_core.standalone.backend import DiffusersBackend
-from streetdiff_core.standalone.denoiser import estimate_clean
-from streetdiff_core.standalone.models import Parts, load_model
 
 from .draws import pass_sigma
 from .loop import Run, join_processes, train
@@ -52,10 +52,10 @@ def prior_latents(parts: Parts, size: tuple[int, int], count: int, path: Path) -
     if not path.exists():
         camera, blank = Camera.looking(0, 0, 70, size[0]).reframed(*size), parts.encode_text("")
         backends = [DiffusersBackend(parts, parts.encode_text(p), blank, 0, parts.family.cfg) for p in PRIOR_PROMPTS]
-        jobs = (Job([camera], [Draw(derive_seed("prior", number))], []) for number in range(count))
+        batches = (Batch([camera], [Draw(derive_seed("prior", number))], []) for number in range(count))
         latents = [
-            backends[number % len(backends)].denoise(job).cpu()
-            for number, job in enumerate(tqdm(jobs, "priors", count))
+            backends[number % len(backends)].denoise(batch).cpu()
+            for number, batch in enumerate(tqdm(batches, "priors", count))
         ]
         write_tensors({"latents": torch.cat(latents)}, {}, path, shared=True)
     return load_file(path)["latents"]

@@ -8,9 +8,9 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from streetdiff_core.diffusers_backend.mini import Mini
 from streetdiff_core.mini.architecture import load_mini, save_mini
 from streetdiff_core.sampling.wrapping import CircularConvolutions
-from streetdiff_core.standalone.mini import Mini
 
 from .data import Pictures
 from .draws import hint_strength, hints_shown, timesteps

@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 
+from streetdiff_core.diffusers_backend.controlnets import load_controlnets
+from streetdiff_core.diffusers_backend.models import Parts, load_model
 from streetdiff_core.errors import InputError, require_range
 from streetdiff_core.prompts.structure import PLAN_STRENGTHS
-from streetdiff_core.standalone.controlnets import load_controlnets
-from streetdiff_core.standalone.models import Parts, load_model
 
 from .branches import DEFAULT_RANK, Branches
 from .configs import parse_with_configs

@@ -13,10 +13,10 @@ from torch import Tensor
 
 from ...streetdiff_core.errors import InputError
 from ...streetdiff_core.geometry.cameras import Camera
-from ...streetdiff_core.sampling.backend import Job
+from ...streetdiff_core.sampling.backend import Batch
 from ...streetdiff_core.sampling.batching import Batcher
-from ...streetdiff_core.sampling.effort import STANDARD, Effort
 from ...streetdiff_core.sampling.noise import initial_noise
+from ...streetdiff_core.sampling.presets import STANDARD, Preset
 from ...streetdiff_core.sampling.schedule import is_free, tail
 from ...streetdiff_core.sampling.wrapping import CircularConvolutions
 from . import conditioning
@@ -47,9 +47,9 @@ class ComfyBackend:
     preset: str = STANDARD
 
     def __post_init__(self) -> None:
-        self.family, self.effort, self.batcher = family_of(self.model), Effort.of(self.preset, self.steps), Batcher()
+        self.family, self.schedule, self.batcher = family_of(self.model), Preset.of(self.preset, self.steps), Batcher()
         self.is_flow = isinstance(self.model.get_model_object("model_sampling"), comfy.model_sampling.CONST)
-        self.least_guided_sigma = self.effort.least_guided_sigma(is_flow=self.is_flow)
+        self.least_guided_sigma = self.schedule.least_guided_sigma(is_flow=self.is_flow)
         latent_format = self.model.get_model_object("latent_format")
         self.channels, self.has_frames = latent_format.latent_channels, latent_format.latent_dimensions == 3
         self.places = conditioning.places_of(self.positive)
@@ -87,66 +87,66 @@ class ComfyBackend:
         return cells.unsqueeze(2) if self.has_frames else cells
 
     def sigmas(self, noise_level: float) -> Tensor:
-        steps = self.effort.steps(noise_level)
+        steps = self.schedule.steps(noise_level)
         stock = comfy.samplers.KSampler(self.model, steps, "cpu", self.sampler_name, self.scheduler)
         return tail(stock.calculate_sigmas, steps, noise_level, is_flow=self.is_flow)
 
-    def denoise(self, job: Job) -> Tensor:
-        one_by_one = self._adapters(job) or self.sampler_name in BATCH_BOUND_SAMPLERS
-        return self.batcher.denoise(self._denoise, job, 1 if one_by_one else self._room_for(job))
+    def denoise(self, batch: Batch) -> Tensor:
+        one_by_one = self._adapters(batch) or self.sampler_name in BATCH_BOUND_SAMPLERS
+        return self.batcher.denoise(self._denoise, batch, 1 if one_by_one else self._room_for(batch))
 
-    def _room_for(self, job: Job) -> int:
+    def _room_for(self, batch: Batch) -> int:
         """How many pictures fit beside the weights, by the host's estimate. Large weights can be offloaded."""
         total = comfy.model_management.get_total_memory(self.model.load_device)
-        each = self.model.memory_required((1, *job.latent_shape(self.family, self.channels)))
+        each = self.model.memory_required((1, *batch.latent_shape(self.family, self.channels)))
         return int((total - min(self.model.model_size(), total / 2)) / each)
 
-    def _denoise(self, job: Job) -> Tensor:
+    def _denoise(self, batch: Batch) -> Tensor:
         comfy.model_management.throw_exception_if_processing_interrupted()
-        model, noise = self.model.clone(), initial_noise(job.draws, job.latent_shape(self.family, self.channels))
-        prompts, sigmas = self.conditioned(model, job), self.sigmas(job.noise_level)
-        if job.release is not None:
+        model, noise = self.model.clone(), initial_noise(batch.draws, batch.latent_shape(self.family, self.channels))
+        prompts, sigmas = self.conditioned(model, batch), self.sigmas(batch.noise_level)
+        if batch.release is not None:
             model.set_model_denoise_mask_function(
                 lambda sigma, release, extra_options: is_free(release, sigma[0], extra_options["sigmas"])
             )
-        if job.wraps and self.family.is_transformer:
+        if batch.wraps and self.family.is_transformer:
             roll_each_step(model)
         guider = Guider(model, self.cfg, self.least_guided_sigma)
         guider.set_conds(*prompts)
-        start = self._framed(torch.zeros_like(noise) if job.latents is None else job.latents)
-        sampler = sampler_for(self.sampler_name, job.draws, start.shape[1:], sigmas)
-        release = None if job.release is None else self._framed(job.release)
-        padding = CircularConvolutions() if job.wraps and not self.family.is_transformer else nullcontext()
-        with adapted(self._adapters(job)), self.progress.call(len(noise)) as report, padding:
+        start = self._framed(torch.zeros_like(noise) if batch.latents is None else batch.latents)
+        sampler = sampler_for(self.sampler_name, batch.draws, start.shape[1:], sigmas)
+        release = None if batch.release is None else self._framed(batch.release)
+        padding = CircularConvolutions() if batch.wraps and not self.family.is_transformer else nullcontext()
+        with adapted(self._adapters(batch)), self.progress.call(len(noise)) as report, padding:
             latents = guider.sample(
-                self._framed(noise), start, sampler, sigmas, release, report, True, job.draws[0].seed
+                self._framed(noise), start, sampler, sigmas, release, report, True, batch.draws[0].seed
             )
         return latents.cpu().reshape(noise.shape)
 
-    def _adapters(self, job: Job) -> list[Adapter]:
-        return [adapter for adapter in adapters_of(self.model) if any(map(adapter.serves, job.lenses))]
+    def _adapters(self, batch: Batch) -> list[Adapter]:
+        return [adapter for adapter in adapters_of(self.model) if any(map(adapter.serves, batch.lenses))]
 
-    def conditioned(self, model: Any, job: Job) -> list[Conditioning]:
-        """Positive and negative for a job. Patches `model` if there is text for a heading."""
-        regions = job.regions(conditioning.headings_of(self.positive))
+    def conditioned(self, model: Any, batch: Batch) -> list[Conditioning]:
+        """Positive and negative for a batch. Patches `model` if there is text for a heading."""
+        regions = batch.regions(conditioning.headings_of(self.positive))
         for name, entries in self.prompts.items():
-            if isinstance(job.lenses[0], Camera):
+            if isinstance(batch.lenses[0], Camera):
                 conditioning.require_unplaced(name, entries)
-            elif job.wraps or regions.texts:
+            elif batch.wraps or regions.texts:
                 conditioning.require_whole(name, entries, ("area",))
-        for hint in job.hints:
+        for hint in batch.hints:
             require_control_family(hint.structure.control, self.family)
         positive, negative = (
-            with_tokens(conditioning.at_place(self.positive, job.place), self._adapters(job)),
+            with_tokens(conditioning.at_place(self.positive, batch.place), self._adapters(batch)),
             self.negative,
         )
-        if job.wraps or job.release is not None:
+        if batch.wraps or batch.release is not None:
             positive, negative = map(conditioning.without_sizes, (positive, negative))
         if regions.texts and self.family.is_transformer:
-            shares = regions.weights(*(cells := job.latent_shape(self.family, 1)[1:])).unflatten(2, cells)
+            shares = regions.weights(*(cells := batch.latent_shape(self.family, 1)[1:])).unflatten(2, cells)
             positive = conditioning.masked_by_region(positive, regions, self._framed(shares))
         elif regions.texts:
             conditioning.attend_by_region(model, regions)
             positive = conditioning.by_region(positive, regions.positive)
             negative = conditioning.by_region(negative, regions.negative)
-        return with_controls([positive, negative], job.hints, self.vae)
+        return with_controls([positive, negative], batch.hints, self.vae)

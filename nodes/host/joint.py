@@ -14,7 +14,7 @@ from comfy.patcher_extension import merge_nested_dicts
 from torch import Tensor
 
 from ...streetdiff_core.attention.lockstep import Pass
-from ...streetdiff_core.sampling.backend import Job
+from ...streetdiff_core.sampling.backend import Batch
 from ...streetdiff_core.sampling.joint import Ensemble, pack
 from ...streetdiff_core.sampling.noise import initial_noise
 from ...streetdiff_core.sampling.wrapping import CircularConvolutions
@@ -69,9 +69,9 @@ class JointComfy:
     weights: Weights
     strength: float = 1.0
 
-    def denoise(self, ensemble: Ensemble, jobs: Sequence[Job]) -> Tensor:
+    def denoise(self, ensemble: Ensemble, batches: Sequence[Batch]) -> Tensor:
         records: Records = {}
-        guider, views, last = self._guider(ensemble, jobs, records), self.views, jobs[-1]
+        guider, views, last = self._guider(ensemble, batches, records), self.views, batches[-1]
         sigmas, white = views.sigmas(last.noise_level), ensemble.white_shape(views.channels)
         noise = ensemble.noise(initial_noise(last.draws, white))
         start = torch.zeros_like(noise) if last.latents is None else pack([last.latents])
@@ -82,18 +82,18 @@ class JointComfy:
         finally:
             records.clear()
 
-    def _guider(self, ensemble: Ensemble, jobs: Sequence[Job], records: Records) -> _Lockstep:
+    def _guider(self, ensemble: Ensemble, batches: Sequence[Batch], records: Records) -> _Lockstep:
         branches, conditions = [], {}
-        for number, job in enumerate(jobs):
-            backend = self.panorama if job.wraps else self.views
+        for number, batch in enumerate(batches):
+            backend = self.panorama if batch.wraps else self.views
             branches.append(model := backend.model.clone())
             for name, entries in backend.prompts.items():
                 require_unplaced(name, entries)
-            size = {"width": job.lenses[0].width, "height": job.lenses[0].height}
-            for name, entries in zip(backend.prompts, backend.conditioned(model, job), strict=True):
+            size = {"width": batch.lenses[0].width, "height": batch.lenses[0].height}
+            for name, entries in zip(backend.prompts, backend.conditioned(model, batch), strict=True):
                 conditions[f"{number} {name}"] = node_helpers.conditioning_set_values(without_sizes(entries), size)
-            begin = partial(Pass, self.weights.patcher.model, ensemble.correspondence, job.wraps, self.strength)
-            attach(model, begin, records, job.wraps)
+            begin = partial(Pass, self.weights.patcher.model, ensemble.correspondence, batch.wraps, self.strength)
+            attach(model, begin, records, batch.wraps)
         resident = Resident(self.views.model, branches)
         resident.model.set_additional_models("streetdiff_weights", [self.weights.patcher])
         guider = _Lockstep(resident, ensemble, records, self.views)

@@ -60,7 +60,7 @@ def require_text_to_image(input_channels: int, latent_channels: int = 4) -> None
 
 
 @dataclass(frozen=True)
-class Job:
+class Batch:
     """One batch of equally sized pictures to denoise."""
 
     lenses: Sequence[Lens]
@@ -79,7 +79,7 @@ class Job:
         """Text for a heading says nothing of the sky or the ground."""
         return Regions(() if self.place in (SKY, GROUND) else headings, self.lenses)
 
-    def part(self, rows: slice) -> "Job":
+    def part(self, rows: slice) -> "Batch":
         hints = [Hint(hint.structure, hint.pictures[rows], hint.covered[rows]) for hint in self.hints]
         latents, release = (None if x is None else x[rows] for x in (self.latents, self.release))
         return replace(
@@ -103,4 +103,4 @@ class Backend(Protocol):
 
     def decode(self, latents: Tensor) -> Tensor: ...
 
-    def denoise(self, job: Job) -> Tensor: ...
+    def denoise(self, batch: Batch) -> Tensor: ...

@@ -1,11 +1,11 @@
-"""Denoising a job in batches that fit the memory."""
+"""Denoising a batch in batches that fit the memory."""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from .backend import Job
+from .backend import Batch
 
 
 def _is_out_of_memory(error: RuntimeError) -> bool:
@@ -18,12 +18,12 @@ class Batcher:
     def __init__(self) -> None:
         self.most_pixels = float("inf")
 
-    def denoise(self, denoise: Callable[[Job], Tensor], job: Job, most: int) -> Tensor:
-        done, results, pixels = 0, [], job.lenses[0].width * job.lenses[0].height
-        while done < len(job.lenses):
-            size = max(1, int(min(most, len(job.lenses) - done, self.most_pixels / pixels)))
+    def denoise(self, denoise: Callable[[Batch], Tensor], batch: Batch, most: int) -> Tensor:
+        done, results, pixels = 0, [], batch.lenses[0].width * batch.lenses[0].height
+        while done < len(batch.lenses):
+            size = max(1, int(min(most, len(batch.lenses) - done, self.most_pixels / pixels)))
             try:
-                results.append(denoise(job.part(slice(done, done + size))))
+                results.append(denoise(batch.part(slice(done, done + size))))
                 done += size
             except RuntimeError as error:
                 if size == 1 or not _is_out_of_memory(error):

@@ -15,7 +15,7 @@ from ..geometry.projection import extract
 from ..geometry.rigs import Rig
 from ..geometry.sphere import Sphere
 from ..prompts.structure import Structure, hints_for
-from .backend import Backend, Family, Job
+from .backend import Backend, Batch, Family
 from .noise import SEED_RANGE, Draw
 from .shared_noise import SharedNoise
 from .views import Street360, at_full_size, require_covered, starts_of
@@ -63,8 +63,8 @@ class JointBackend(Protocol):
     @property
     def views(self) -> Backend: ...
 
-    def denoise(self, ensemble: Ensemble, jobs: Sequence[Job]) -> Tensor:
-        """The finished pack, from one job for each branch. The last job's draw and noise level are those of all."""
+    def denoise(self, ensemble: Ensemble, batches: Sequence[Batch]) -> Tensor:
+        """The finished pack, from one batch for each branch. The last batch's draw and noise level are those of all."""
 
 
 @dataclass
@@ -87,14 +87,14 @@ class JointSampler:
 
     def _street(self, start: Tensor | None, noise_level: float, seed: int, scene: int) -> Street360:
         ensemble, codec, draws = self.ensemble, self.backend.views, [Draw((seed + scene) % SEED_RANGE)]
-        jobs = [
-            Job(lenses, draws, hints_for(structures, lenses, scene), wraps=isinstance(lenses[0], Sphere))
+        batches = [
+            Batch(lenses, draws, hints_for(structures, lenses, scene), wraps=isinstance(lenses[0], Sphere))
             for lenses, structures in zip(ensemble.branches, self.structures, strict=True)
         ]
         if start is not None:
             latents = codec.encode(torch.cat(extract(start, ensemble.cameras)).clamp(0, 1))
-            jobs[-1] = replace(jobs[-1], latents=latents, noise_level=noise_level or codec.family.noise_level)
-        *panorama, latents = ensemble.unpack(self.backend.denoise(ensemble, jobs))
+            batches[-1] = replace(batches[-1], latents=latents, noise_level=noise_level or codec.family.noise_level)
+        *panorama, latents = ensemble.unpack(self.backend.denoise(ensemble, batches))
         raw = {i: _middle(view, ensemble.framed[i]) for i, view in enumerate(codec.decode(latents))}
         return Street360(
             at_full_size(raw, self.rig), raw, decode_wrapped(codec.decode, *panorama)[0] if panorama else None

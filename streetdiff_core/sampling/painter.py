@@ -13,7 +13,7 @@ from ..geometry.projection import extract
 from ..geometry.sphere import Sphere
 from ..prompts.places import STREET, place_of, pole_of
 from ..prompts.structure import Structure, hints_for
-from .backend import Backend, Job
+from .backend import Backend, Batch
 from .blending import match_tone, meet_border, release_ramp, without_masked
 from .canvas import Canvas
 from .noise import Draw, derive_seed
@@ -62,8 +62,8 @@ class Painter:
         """Views (n, 3, h, w) painted over `starts`, or from pure noise if there are none. `release` is by cell."""
         latents = self.backend.encode(torch.stack(starts).clamp(0, 1)) if starts else None
         hints = hints_for(self.structures, cameras, self.scene)
-        job = Job(cameras, draws, hints, latents, level if starts else 1, release, place=place)
-        return self.backend.decode(self.backend.denoise(job))
+        batch = Batch(cameras, draws, hints, latents, level if starts else 1, release, place=place)
+        return self.backend.decode(self.backend.denoise(batch))
 
     def paint_views(self, canvas: Canvas, one: ViewPass, seed: tuple[int, ...]) -> dict[int, Tensor]:
         """Returns the views as decoded."""
@@ -104,8 +104,8 @@ class Painter:
         latents = encode_wrapped(self.backend.encode, resize(band, *size, wraps=True).clamp(0, 1), family.latent_scale)
         release = adaptive_avg_pool2d(within[None, None], self.cells(lens))
         hints = hints_for(self.structures, [lens], self.scene)
-        job = Job([lens], [Draw(derive_seed(*seed))], hints, latents, 1, release, wraps=True)
+        batch = Batch([lens], [Draw(derive_seed(*seed))], hints, latents, 1, release, wraps=True)
         painted = resize(
-            decode_wrapped(self.backend.decode, self.backend.denoise(job)), sphere.width, height, wraps=True
+            decode_wrapped(self.backend.decode, self.backend.denoise(batch)), sphere.width, height, wraps=True
         )
         band.lerp_(meet_border(painted[0], band[0], within), within)

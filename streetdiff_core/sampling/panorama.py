@@ -9,7 +9,7 @@ from ..errors import require_pixels
 from ..geometry.filters import resize
 from ..geometry.sphere import Sphere
 from ..prompts.structure import Structure, count_scenes, hints_for
-from .backend import Backend, Family, Job
+from .backend import Backend, Batch, Family
 from .noise import SEED_RANGE, Draw
 from .wrapping import decode_wrapped
 
@@ -44,6 +44,6 @@ def sample_panorama(
     width, height = backend.family.fit(sphere.width, sphere.height)
     lens = sphere.resized(width, height)
     draw = Draw((seed + scene) % SEED_RANGE)
-    latents = backend.denoise(Job([lens], [draw], hints_for(structures, [lens], scene), wraps=wrap))
+    latents = backend.denoise(Batch([lens], [draw], hints_for(structures, [lens], scene), wraps=wrap))
     picture = decode_wrapped(backend.decode, latents) if wrap else backend.decode(latents)
     return resize(picture, sphere.width, sphere.height, wraps=wrap)

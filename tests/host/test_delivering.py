@@ -10,7 +10,7 @@ import pytest
 import torch
 from PIL import Image
 
-from streetdiff_core.export import cube_faces
+from streetdiff_core.formats.cubemaps import cube_faces
 from streetdiff_core.geometry.rigs import cube
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.geometry.stitching import stitch

@@ -6,7 +6,7 @@ import pytest
 import torch
 from PIL import Image
 
-from streetdiff_core.export import cube_faces
+from streetdiff_core.formats.cubemaps import cube_faces
 from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.metrics.consistency import cube_edge_ratios, seam_ratio
 from streetdiff_core.pictures import read_picture

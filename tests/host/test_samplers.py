@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from streetdiff_core.diffusers_backend.backend import DiffusersBackend
 from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.metrics.consistency import psnr, seam_ratio
@@ -13,7 +14,6 @@ from streetdiff_core.sampling.schedule import sigma_at
 from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene
-from streetdiff_core.standalone.backend import DiffusersBackend
 
 SETTINGS = [("euler", "normal"), ("euler_ancestral", "karras"), ("dpmpp_2m_sde", "beta"), ("uni_pc", "simple")]
 

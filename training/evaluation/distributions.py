@@ -10,8 +10,8 @@ from torchmetrics.image.fid import FrechetInceptionDistance, NoTrainInceptionV3
 from torchmetrics.image.inception import InceptionScore
 from torchmetrics.image.kid import KernelInceptionDistance
 
+from streetdiff_core.diffusers_backend.models import device
 from streetdiff_core.errors import InputError
-from streetdiff_core.standalone.models import device
 
 KID_SUBSET, IS_SPLITS = 1000, 10
 PUBLISHED = "published"

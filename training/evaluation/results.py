@@ -11,6 +11,8 @@ from torch import Tensor
 
 from streetdiff_core.errors import InputError, reading
 from streetdiff_core.files import read_json
+from streetdiff_core.formats.labels import stem
+from streetdiff_core.formats.views import read_views, view_files
 from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.geometry.projection import extract
 from streetdiff_core.geometry.rigs import Rig, load_rig, one_view, ring
@@ -19,8 +21,6 @@ from streetdiff_core.maps.plan_file import plan_from_document
 from streetdiff_core.pictures import SUFFIXES, open_picture, read_picture, to_tensor
 from streetdiff_core.prompts.palettes import read_segmentation
 from streetdiff_core.scene.render import Scene
-from streetdiff_core.standalone.folders import read_views, view_files
-from streetdiff_core.standalone.labels import stem
 
 from ..data import read_rows
 

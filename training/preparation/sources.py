@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from streetdiff_core.errors import InputError
-from streetdiff_core.export import FACES
+from streetdiff_core.formats.cubemaps import FACES
 from streetdiff_core.geometry.filters import resize
 from streetdiff_core.geometry.projection import extract
 from streetdiff_core.geometry.rigs import CUBE_FACES, cube

@@ -14,11 +14,11 @@ from tqdm import tqdm
 from ..attention.lockstep import Pass, Record
 from ..attention.modules import LATENT_CHANNELS, Coupling
 from ..prompts.headings import HeadingText, Regions, Text
-from ..sampling.backend import Job
+from ..sampling.backend import Batch
 from ..sampling.batching import Batcher
-from ..sampling.effort import STANDARD, Effort
 from ..sampling.joint import Ensemble, pack
 from ..sampling.noise import initial_noise
+from ..sampling.presets import STANDARD, Preset
 from ..sampling.schedule import is_free, tail
 from ..sampling.wrapping import CircularConvolutions
 from .denoiser import estimate_clean
@@ -53,7 +53,7 @@ class DiffusersBackend:
 
     def __post_init__(self) -> None:
         self.family, self.device = self.parts.family, self.parts.unet.device
-        self.effort, self.batcher = Effort.of(self.preset, self.steps), Batcher()
+        self.schedule, self.batcher = Preset.of(self.preset, self.steps), Batcher()
 
     def expect(self, pictures: int) -> None:
         if self.progress is not None:
@@ -65,24 +65,27 @@ class DiffusersBackend:
     def decode(self, latents: Tensor) -> Tensor:
         return torch.cat([(self.parts.decode(one) / 2 + 0.5).clamp(0, 1).cpu() for one in latents.split(1)])
 
-    def denoise(self, job: Job) -> Tensor:
-        return self.batcher.denoise(self._denoise, job, len(job.lenses))
+    def denoise(self, batch: Batch) -> Tensor:
+        return self.batcher.denoise(self._denoise, batch, len(batch.lenses))
 
-    def _denoise(self, job: Job) -> Tensor:
-        noise = initial_noise(job.draws, job.latent_shape(self.family, self.parts.unet.config.in_channels))
-        return self.solve(self.guided(job), noise, job.latents, job)
+    def _denoise(self, batch: Batch) -> Tensor:
+        noise = initial_noise(batch.draws, batch.latent_shape(self.family, self.parts.unet.config.in_channels))
+        return self.solve(self.guided(batch), noise, batch.latents, batch)
 
-    def guided(self, job: Job) -> Callable[..., Tensor]:
-        """The guided estimate of a job's clean latents, from noisy ones, sigma, and a pass for each prompt."""
-        regions = job.regions(self.headings)
-        positive = self.places.get(job.place, self.positive)
+    def guided(self, batch: Batch) -> Callable[..., Tensor]:
+        """The guided estimate of a batch's clean latents, from noisy ones, sigma, and a pass for each prompt."""
+        regions = batch.regions(self.headings)
+        positive = self.places.get(batch.place, self.positive)
         texts = [(positive, regions.positive), (self.negative, regions.negative)][: 1 if self.cfg == 1 else 2]
         prompts = [(text, arrange(text) if regions.texts else text) for text, arrange in texts]
-        hints = [replace(hint, pictures=hint.pictures.to(self.device, self.parts.unet.dtype)) for hint in job.hints]
-        least_guided = self.effort.least_guided_sigma()
+        hints = [replace(hint, pictures=hint.pictures.to(self.device, self.parts.unet.dtype)) for hint in batch.hints]
+        least_guided = self.schedule.least_guided_sigma()
 
         def estimate(x: Tensor, sigma: Tensor, passes: Sequence[Pass | None] = (None, None)) -> Tensor:
-            with _attending_by_region(self.parts.unet, regions), CircularConvolutions() if job.wraps else nullcontext():
+            with (
+                _attending_by_region(self.parts.unet, regions),
+                CircularConvolutions() if batch.wraps else nullcontext(),
+            ):
                 wanted, *unwanted = (
                     estimate_clean(self.parts, x, sigma, hints, *prompt, coupled)
                     for prompt, coupled in zip(prompts[: 1 if sigma < least_guided else 2], passes, strict=False)
@@ -91,17 +94,19 @@ class DiffusersBackend:
 
         return estimate
 
-    def solve(self, estimate: Callable[..., Tensor], noise: Tensor, start: Tensor | None, job: Job) -> Tensor:
-        sigmas = tail(self.parts.sigmas, self.effort.steps(job.noise_level), job.noise_level)
-        noise, release = (x.to(self.device) for x in (noise, torch.ones(()) if job.release is None else job.release))
+    def solve(self, estimate: Callable[..., Tensor], noise: Tensor, start: Tensor | None, batch: Batch) -> Tensor:
+        sigmas = tail(self.parts.sigmas, self.schedule.steps(batch.noise_level), batch.noise_level)
+        noise, release = (
+            x.to(self.device) for x in (noise, torch.ones(()) if batch.release is None else batch.release)
+        )
         start = torch.zeros_like(noise) if start is None else start
-        x = start + noise * ((1 + sigmas[0] ** 2).sqrt() if job.noise_level >= 1 else sigmas[0])
+        x = start + noise * ((1 + sigmas[0] ** 2).sqrt() if batch.noise_level >= 1 else sigmas[0])
         for sigma, sigma_next in pairwise(sigmas):
             free = is_free(release, sigma, sigmas)
             clean = estimate((start + sigma * noise).lerp(x, free), sigma)
             x = start.lerp(clean, free).lerp(x, float(sigma_next / sigma))
             if self.progress is not None:
-                self.progress.update(len(job.lenses) / (len(sigmas) - 1))
+                self.progress.update(len(batch.lenses) / (len(sigmas) - 1))
         return x
 
 
@@ -112,17 +117,17 @@ class JointDiffusers:
     coupling: Coupling
     strength: float = 1.0
 
-    def denoise(self, ensemble: Ensemble, jobs: Sequence[Job]) -> Tensor:
-        guides = [(self.panorama if job.wraps else self.views).guided(job) for job in jobs]
+    def denoise(self, ensemble: Ensemble, batches: Sequence[Batch]) -> Tensor:
+        guides = [(self.panorama if batch.wraps else self.views).guided(batch) for batch in batches]
 
         def estimate(noisy: Tensor, sigma: Tensor) -> Tensor:
             records: list[Record] = [{}, {}]  # by prompt
             estimates = []
-            for job, guide, x in zip(jobs, guides, ensemble.unpack(noisy), strict=True):
-                begin = partial(Pass, self.coupling, ensemble.correspondence, job.wraps, self.strength, sigma.to(x))
+            for batch, guide, x in zip(batches, guides, ensemble.unpack(noisy), strict=True):
+                begin = partial(Pass, self.coupling, ensemble.correspondence, batch.wraps, self.strength, sigma.to(x))
                 estimates.append(guide(x, sigma, [begin(record) for record in records]))
             return pack(estimates)
 
-        last = jobs[-1]
+        last = batches[-1]
         noise = ensemble.noise(initial_noise(last.draws, ensemble.white_shape(LATENT_CHANNELS)))
         return self.views.solve(estimate, noise, None if last.latents is None else pack([last.latents]), last)

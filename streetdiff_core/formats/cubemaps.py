@@ -1,4 +1,4 @@
-"""Panoramas as other programs read them: with GPano metadata, or as cubemaps."""
+"""Panoramas as cubemaps for game engines."""
 
 import math
 from collections.abc import Callable
@@ -6,10 +6,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from .errors import InputError
-from .geometry.projection import extract
-from .geometry.rigs import cube
-from .geometry.sphere import Sphere
+from ..errors import InputError
+from ..geometry.projection import extract
+from ..geometry.rigs import cube
+from ..geometry.sphere import Sphere
 
 # The axis by which OpenGL, Direct3D and game engines know each face, and its row and column in a horizontal cross.
 FACES = {
@@ -20,28 +20,6 @@ FACES = {
     "up": ("py", 0, 1),
     "down": ("ny", 2, 1),
 }
-
-
-def gpano(sphere: Sphere) -> bytes:
-    """Google's Photo Sphere XMP. A band is a crop from the middle of the full sphere."""
-    full_height = sphere.height if sphere.is_full else sphere.width // 2
-    fields = {
-        "ProjectionType": "equirectangular",
-        "UsePanoramaViewer": "True",
-        "FullPanoWidthPixels": sphere.width,
-        "FullPanoHeightPixels": full_height,
-        "CroppedAreaImageWidthPixels": sphere.width,
-        "CroppedAreaImageHeightPixels": sphere.height,
-        "CroppedAreaLeftPixels": 0,
-        "CroppedAreaTopPixels": (full_height - sphere.height) // 2,
-    }
-    return (
-        '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?><x:xmpmeta xmlns:x="adobe:ns:meta/">'
-        '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
-        '<rdf:Description rdf:about="" xmlns:GPano="http://ns.google.com/photos/1.0/panorama/">'
-        + "".join(f"<GPano:{name}>{value}</GPano:{name}>" for name, value in fields.items())
-        + '</rdf:Description></rdf:RDF></x:xmpmeta><?xpacket end="w"?>'
-    ).encode()
 
 
 def cube_faces(panorama: Tensor) -> dict[str, Tensor]:

@@ -10,8 +10,12 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from ..diffusers_backend.backend import DiffusersBackend
+from ..diffusers_backend.controlnets import load_controlnets
+from ..diffusers_backend.models import Parts, load_model
 from ..errors import InputError
-from ..export import gpano
+from ..formats.panoramas import gpano
+from ..formats.views import write_views
 from ..geometry.rigs import Rig, ring, sphere
 from ..geometry.sphere import Sphere
 from ..geometry.stitching import stitch_band
@@ -29,12 +33,8 @@ from ..sampling.views import ViewSampler, ViewSettings
 from ..scene.plan import Plan
 from ..scene.presets import Street
 from ..scene.render import Scene
-from .backend import DiffusersBackend
-from .bev import Painter
-from .controlnets import load_controlnets
-from .folders import write_views
 from .layouts import map_settings, plan_source
-from .models import Parts, load_model
+from .options import Painter
 
 REPORT_VERSION = 1
 

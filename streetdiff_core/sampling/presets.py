@@ -10,19 +10,19 @@ STANDARD = "standard"
 
 
 @dataclass(frozen=True)
-class Effort:
+class Preset:
     fresh_steps: int  # from pure noise
     pass_steps: int  # over a picture
     guided_above: float = 0.0  # a noise level; below it guidance changes little (Kynkäänniemi et al., 2024)
 
     @classmethod
-    def of(cls, preset: str, steps: int) -> "Effort":
+    def of(cls, preset: str, steps: int) -> "Preset":
         """Any steps but 0 are taken as a stock sampler takes them: in every pass, and all guided."""
-        require_choice("preset", preset, EFFORTS)
+        require_choice("preset", preset, SAMPLING_PRESETS)
         require_range("steps", steps, 0, MAX_STEPS)
         if steps and preset != STANDARD:
             raise InputError(f"preset is {preset}, but steps is {steps}. Set steps to 0 to use the preset.")
-        return cls(steps, steps) if steps else EFFORTS[preset]
+        return cls(steps, steps) if steps else SAMPLING_PRESETS[preset]
 
     def steps(self, noise_level: float) -> int:
         return self.fresh_steps if noise_level >= 1 else self.pass_steps
@@ -31,4 +31,4 @@ class Effort:
         return sigma_at(self.guided_above, is_flow=is_flow) if self.guided_above else 0.0
 
 
-EFFORTS = {"draft": Effort(8, 5, 0.5), STANDARD: Effort(20, 12, 0.2), "fine": Effort(25, 16)}
+SAMPLING_PRESETS = {"draft": Preset(8, 5, 0.5), STANDARD: Preset(20, 12, 0.2), "fine": Preset(25, 16)}

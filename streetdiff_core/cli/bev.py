@@ -2,28 +2,34 @@
 
 import json
 import random
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from torch import Tensor
-
-from ..errors import InputError
+from ..errors import InputError, require_range
 from ..files import read_json, whole, write_text
-from ..geometry.rigs import Rig
+from ..formats.labels import require_distinct_files, stem, write_coco, write_labels
 from ..maps.survey import Survey, standing_at
 from ..pictures import write_picture
-from ..sampling.effort import STANDARD
 from ..sampling.noise import derive_seed
+from ..sampling.presets import STANDARD
 from ..scene.looks import Look
 from ..scene.plan import Plan
 from ..scene.refiner import BUNDLED, Refiner
-from ..scene.shaping import frames_of
-from .labels import require_distinct_files, stem, write_coco, write_labels
+from ..scene.shaping import SHAPES, frames_of
 from .layouts import map_settings, plan_source, rig_source
+from .options import (
+    DEFAULT_PROMPT,
+    PLANS,
+    RIGS,
+    Painter,
+    add_map_options,
+    add_painting_options,
+    require_sampling,
+    require_unused,
+)
 
-Painter = Callable[[Plan, Rig, str, int], list[Tensor]]  # from a prompt and a seed too
 ROAMING = 25.0  # metres that a data set's camera strays from the plan's own viewpoint
 SETTINGS_VERSION = 1
 UNRECORDED = ("run", "out", "frames", "overwrite")
@@ -88,3 +94,37 @@ class Shoot:
             raise InputError(f"{self.args.out} holds other files. Choose an empty --out for a data set.")
         else:
             write_text(path, json.dumps(ours, indent=2) + "\n")
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("plan", help=f"{PLANS}, or a folder of nuScenes tables")
+    add("--rig", default="car", help=f"{RIGS}, a drive file or a folder of tables (default: car)")
+    add("--size", type=int, default=0, metavar="PX", help="each camera's longer side (presets: 512)")
+    add("--stops", type=int, default=1, help="positions straight ahead, which agree with each other")
+    add("--stop-spacing", type=float, default=5, metavar="M")
+    add("--shapes", choices=SHAPES, default=SHAPES[0], help="of vehicles, in the labels")
+    add("--refiner", type=Path, help="weights that you trained, for --shapes refiner")
+    add("--structure-only", action="store_true", help="write the labels, and paint nothing")
+    add("--independent", action="store_true", help="paint each camera on its own, as the paper does")
+    add("--frames", type=int, default=0, metavar="N", help="make or resume a varied data set")
+    add_painting_options(parser, DEFAULT_PROMPT.removesuffix(" on a clear day"))
+    add_map_options(parser)
+
+
+def run(args: Namespace) -> None:
+    require_range("--frames", args.frames, 0, 100_000)
+    shoot = Shoot(args)
+    if not args.frames:
+        pictures = (path for camera in shoot.rig.cameras for path in args.out.glob(f"{stem(camera)}.*png"))
+        require_unused(args, *pictures, *(args.out / f"{name}.json" for name in ("rig", "plan", "labels", "coco")))
+
+    def make_painter() -> Painter | None:
+        if args.structure_only:
+            return None
+        require_sampling(args)
+        from .painting import camera_painter  # diffusers takes seconds to import
+
+        return camera_painter(args)
+
+    (shoot.data_set if args.frames else shoot.one)(make_painter)

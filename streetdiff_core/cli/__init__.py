@@ -1,0 +1,1 @@
+"""The `streetdiff` command: arguments to a job, and nothing else."""

@@ -1,0 +1,33 @@
+"""`streetdiff stitch`: a folder of views as one panorama."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..errors import require_choice
+from ..formats.panoramas import gpano
+from ..formats.views import read_views
+from ..geometry.sphere import Sphere
+from ..geometry.stitching import by_camera, covered_band, natural_width, stitch
+from ..pictures import SUFFIXES, write_picture
+from .options import LABELS_HELP, RIGS, require_unused
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", type=Path)
+    add("--rig", help=f"{RIGS} (default: the folder's rig.json, or ring)")
+    add("--width", type=int, default=0, metavar="PX", help="default: keeps the views' detail")
+    add("--band", action="store_true", help="keep only the latitudes covered all the way round")
+    add("--keep-exposure", action="store_true", help="do not even out the views' brightness")
+    add("--labels", action="store_true", help=LABELS_HELP)
+
+
+def run(args: Namespace) -> None:
+    require_choice("The ending of --out", args.out.suffix.lower(), SUFFIXES)
+    require_unused(args, args.out)
+    pictures, rig = read_views(args.folder, args.rig)
+    views = by_camera(pictures, rig)
+    width = args.width or natural_width(views, rig)
+    sphere = covered_band(rig, width) if args.band else Sphere.spanning(width)
+    panoramas, _ = stitch(views, rig, sphere, match_exposure=not args.keep_exposure, nearest=args.labels)
+    write_picture(panoramas[0], args.out, gpano(sphere))

@@ -1,0 +1,1 @@
+"""Sampling without ComfyUI: models from diffusers, behind the same backend protocols."""

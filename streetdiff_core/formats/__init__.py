@@ -1,0 +1,1 @@
+"""What the pack writes for other programs."""

@@ -1,1 +1,0 @@
-"""The diffusers backend and the `streetdiff` command."""
