@@ -10,8 +10,8 @@ from streetdiff_core.diffusers_backend.backend import DiffusersBackend
 from streetdiff_core.diffusers_backend.models import Parts, load_model
 from streetdiff_core.geometry.filters import cell_centres
 from streetdiff_core.geometry.rigs import Rig, car
+from streetdiff_core.jobs.independent import IndependentViews, paint_independently
 from streetdiff_core.pictures import write_picture
-from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 from streetdiff_core.scene.shading import Shader
 from training import train_camera
 from training.loop import Run, train
@@ -28,11 +28,8 @@ RED = torch.tensor([0.7, 0.1, 0.1])[:, None, None]
 def sampled(parts: Parts, street: UnseenStreet, token: str, seed: int = 0) -> Tensor:
     positive = street.texts[0].joined(parts.encode_text(token)) if token else street.texts[0]
     backend = DiffusersBackend(parts, positive, street.texts[1], 25, parts.family.cfg)
-    return (
-        ViewSampler(backend, Rig((FRONT,)), street.structures, ViewSettings(False))
-        .sample(None, street.seed + 1000 * seed)[0]
-        .views[0]
-    )
+    job = IndependentViews(structures=street.structures, seed=street.seed + 1000 * seed, rig=Rig((FRONT,)))
+    return paint_independently(backend, job)[0].views[0]
 
 
 def photo(street: UnseenStreet) -> Tensor:

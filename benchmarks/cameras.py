@@ -10,11 +10,11 @@ from tqdm import trange
 
 from streetdiff_core.diffusers_backend.models import load_model
 from streetdiff_core.geometry.rigs import Rig, car
+from streetdiff_core.jobs.cameras import Cameras, paint_cameras
+from streetdiff_core.jobs.independent import IndependentViews, paint_independently
 from streetdiff_core.metrics.consistency import detail, shared_surface_psnr
 from streetdiff_core.pictures import write_picture
-from streetdiff_core.sampling.carrying import CarryingSampler
-from streetdiff_core.sampling.panorama import panorama_grid, sample_panoramas
-from streetdiff_core.sampling.views import ViewSampler, ViewSettings
+from streetdiff_core.sampling.panorama import panorama_grid
 from streetdiff_core.scene.transfer import Painted
 
 from .streets import UnseenStreet
@@ -47,11 +47,10 @@ def main() -> None:
     rows, sheet = [], list[Tensor]()
     for seed in trange(args.plans):
         street = UnseenStreet(mini, seed, turned=False)
-        draft = sample_panoramas(street.backend(), panorama_grid(mini.family), street.structures, seed)
-        arguments = street.backend(), rig, street.structures
-        (alone,) = ViewSampler(*arguments, ViewSettings(coupled=False)).sample(None, seed)
-        (carried,) = CarryingSampler(*arguments, ViewSettings()).sample(street.scene, draft, seed)
-        independent, ours = (scores(street, rig, result.views, draft[0]) for result in (alone, carried))
+        job = Cameras(structures=street.structures, seed=seed, rig=rig)
+        (alone,) = paint_independently(street.backend(), job.step(IndependentViews))
+        (carried,) = paint_cameras(street.backend(), job)
+        independent, ours = (scores(street, rig, result.views, carried.whole()) for result in (alone, carried))
         rows.append({k: (v, ours[k]) if k.endswith("dB") else (1, ours[k] / v) for k, v in independent.items()})
         sheet += torch.cat(carried.views, 2).chunk(2, 2)
     print("| Measure | Independent | Carried |\n|---|---|---|")

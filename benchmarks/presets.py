@@ -8,14 +8,15 @@ from torch import Tensor
 from tqdm import trange
 
 from streetdiff_core.diffusers_backend.models import load_model
-from streetdiff_core.geometry.stitching import stitch_band
+from streetdiff_core.geometry.stitching import stitch_scene
+from streetdiff_core.jobs.views import Views, paint_views
 from streetdiff_core.metrics.consistency import detail, edge_match, overlap_psnr, seam_ratio
 from streetdiff_core.mini.architecture import BUNDLED_STAGES
 from streetdiff_core.pictures import write_picture
 from streetdiff_core.sampling.joint import Ensemble
 from streetdiff_core.sampling.panorama import panorama_grid
 from streetdiff_core.sampling.presets import SAMPLING_PRESETS
-from streetdiff_core.sampling.views import Street360, ViewSampler, ViewSettings
+from streetdiff_core.sampling.views import Street360
 from training.branches import Branches
 
 from .quality import JOINS
@@ -37,7 +38,7 @@ def scores(street: Street360, unseen: UnseenStreet, true_views: list[Tensor]) ->
         overlap_psnr([street.raw_views[index] for index in range(len(rig))], rig),
         detail(street.views, rig) / detail(true_views, rig),
         edge_match(street.views, true_views),
-        seam_ratio(stitch_band(street.views, rig), JOINS),
+        seam_ratio(stitch_scene(street.views, rig), JOINS),
     ]
 
 
@@ -52,12 +53,12 @@ def main() -> None:
     for seed in trange(args.plans):
         true_views, panoramas = UnseenStreet(mini, seed).true_views(), []
         for preset in SAMPLING_PRESETS:
-            unseen = UnseenStreet(mini, seed, effort=preset)
-            (passes,) = ViewSampler(unseen.backend(), unseen.rig, unseen.structures, ViewSettings()).sample(None, seed)
+            unseen = UnseenStreet(mini, seed, preset=preset)
+            (passes,) = paint_views(unseen.backend(), Views(structures=unseen.structures, seed=seed, rig=unseen.rig))
             joint = unseen.jointly(branches, Ensemble(mini.family, unseen.rig, band))
             for sampler, street in (("Untrained", passes), ("PAM Sampler", joint)):
                 rows.setdefault((sampler, preset), []).append(scores(street, unseen, true_views))
-            panoramas.append(passes.whole(unseen.rig))
+            panoramas.append(passes.whole())
         sheet.append(torch.cat(panoramas, 2))
 
     def cells(sampler: str, preset: str) -> list[str]:

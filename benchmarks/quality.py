@@ -8,11 +8,11 @@ from torch import Tensor
 from tqdm import trange
 
 from streetdiff_core.diffusers_backend.models import Parts, load_model
-from streetdiff_core.geometry.stitching import stitch_band
+from streetdiff_core.geometry.stitching import stitch_scene
+from streetdiff_core.jobs.draft import Draft, sample_draft
+from streetdiff_core.jobs.views import Views, paint_views
 from streetdiff_core.metrics.consistency import detail, join_detail, overlap_psnr, seam_ratio
 from streetdiff_core.pictures import write_picture
-from streetdiff_core.sampling.panorama import panorama_grid, sample_panoramas
-from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 
 from .streets import UnseenStreet
 from .tables import print_spread
@@ -26,9 +26,9 @@ def measure(mini: Parts, seed: int) -> tuple[dict[str, float], Tensor]:
     """The figures and the stitched panorama (3, H, W) of one street, at default settings."""
     unseen = UnseenStreet(mini, seed)
     rig, structures = unseen.rig, unseen.structures
-    draft = sample_panoramas(unseen.backend(), panorama_grid(mini.family), structures, seed)
-    (street,) = ViewSampler(unseen.backend(), rig, structures, ViewSettings()).sample(draft, seed)
-    panorama, alone, true_views = stitch_band(street.views, rig), unseen.uncoupled_views(), unseen.true_views()
+    draft = sample_draft(unseen.backend(), Draft(structures=structures, seed=seed))
+    (street,) = paint_views(unseen.backend(), Views(structures=structures, seed=seed, rig=rig, panoramas=draft))
+    panorama, alone, true_views = stitch_scene(street.views, rig), unseen.uncoupled_views(), unseen.true_views()
 
     figures = {}
     places = (

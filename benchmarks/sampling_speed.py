@@ -58,6 +58,8 @@ class Streets(Graph):
         texts = {name: self.CLIPTextEncode(clip=model[1], text=name) for name in ("positive", "negative")}
         self.stock = {"model": model, "seed": next(SEEDS), **texts, **sampling}
         self.ours = self.stock | {"vae": model[2], "structure": structure}
+        if "steps" in self.ours:
+            self.ours["preset"] = self.ours.pop("steps")
 
     def _stitched(self, views: Link) -> Prompt:
         self.PreviewImage(images=self.Stitch(views=views, shape="sphere"))

@@ -26,6 +26,7 @@ from streetdiff_core.scene.shading import Shader
 from tools.comfy_server import Server, running
 from tools.graph import Graph, Link
 from tools.run import ROOT
+from tools.schemas import Choice
 
 from .tables import print_table
 
@@ -58,9 +59,10 @@ class Inputs(Graph):
         self.prompted = self.StreetPrompt(clip=self.mini[1], street="bend", style="fog")
         lead = self.StructurePrompt(control_net=self.mini[3], plan=self.plan)
         links = {"model": self.mini, "vae": self.mini[2], "positive": self.prompted, "negative": self.prompted}
-        self.sampling: dict[str, Any] = {**links, "structure": lead, "steps": 2, "cfg": 2}
+        self.sampling: dict[str, Any] = {**links, "structure": lead, "preset": 2, "cfg": 2}
         self.small, self.weights = self.PanoBranch(**self.sampling), self.WeightsLoader()
         self.rig = self.CameraRig(rig=f"ring{n}.json")
+        self.aimed = self.AimCamera(lens=Choice("field of view", fov=20))
         for link in (self.labels, self.cut, self.small, self.weights, self.rig):
             self.PreviewAny(source=link)
 
@@ -68,21 +70,24 @@ class Inputs(Graph):
 NODES: dict[str, Callable[[Any], Link]] = {
     "Street Plan (things)": lambda g: g.StreetPlan(traffic=g.n / 10, trees=g.n / 10),
     "Map to Plan (pixels)": lambda g: g.MapPlan(file=f"map{g.n}.png"),
-    "BEV to Seg (pixels)": lambda g: g.BEVToSeg(plan=g.plan, width=g.width, height=g.width // 2),
+    "BEV to Seg (pixels)": lambda g: g.BEVToSeg(plan=g.plan, size=Choice("custom", width=g.width, height=g.width // 2)),
     "Street Prompt (words)": lambda g: g.StreetPrompt(clip=g.mini[1], street="red alley " * 20 * g.n, style=""),
     "Heading Prompt (words)": lambda g: g.HeadingPrompt(
         clip=g.mini[1], conditioning=g.prompted, text="red " * 40 * g.n
     ),
     "Structure Prompt (pixels)": lambda g: g.StructurePrompt(control_net=g.mini[3], image=g.labels),
-    "Camera Rig (cameras)": lambda g: g.CameraRig(rig="car", stops=4 * g.n),
+    "Camera Rig (cameras)": lambda g: g.CameraRig(rig="car", stops=Choice("several", count=4 * g.n)),
     "Pano Branch (streets)": lambda g: g.PanoBranch(seed=5, batch_size=g.n, **g.sampling),
     "Multi-View Sampler (cameras)": lambda g: g.MultiViewSampler(panorama=g.small, rig=g.rig, **g.sampling),
-    "The same with a plan": lambda g: g.MultiViewSampler(panorama=g.small, rig=g.rig, plan=g.plan, **g.sampling),
+    "Paint Cameras (cameras)": lambda g: g.PaintCameras(panorama=g.small, rig=g.rig, **g.sampling),
+    "Repaint 360 (pixels)": lambda g: g.Repaint360(panorama=g.photo, region=Choice("view", rig=g.aimed), **g.sampling),
+    "Refine 360 (pixels)": lambda g: g.Refine360(panorama=g.small, width=g.width // 3, **g.sampling),
     "PAM Sampler (streets)": lambda g: g.PAMSampler(weights=g.weights, batch_size=g.n, **g.sampling),
     "Extract Views (pixels)": lambda g: g.ExtractViews(
         panorama=g.photo, rig=g.CameraRig(rig="cube", size=g.width // 4)
     ),
     "Stitch (pixels)": lambda g: g.Stitch(views=g.cut, rig=g.cut[1]),
+    "Paste Views (pixels)": lambda g: g.PasteViews(panorama=g.photo, views=g.cut, rig=g.cut[1]),
     "View and Save 360 (pixels)": lambda g: g.Save360(panorama=g.photo),
     "Score (pixels)": lambda g: g.Score(panorama=g.photo, views=g.cut),
 }

@@ -1,7 +1,6 @@
 """The poles, the wrap and the cube edges of the mini's full spheres, on plans that it was not trained on."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -15,11 +14,9 @@ from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.geometry.projection import extract
 from streetdiff_core.geometry.rigs import poles, sphere
 from streetdiff_core.geometry.sphere import Sphere
+from streetdiff_core.jobs.street import WholeStreet, paint_street
 from streetdiff_core.metrics.consistency import cube_edge_ratios, join_detail, laplacian, seam_ratio
 from streetdiff_core.pictures import write_picture
-from streetdiff_core.sampling.panorama import panorama_grid, sample_panoramas
-from streetdiff_core.sampling.retouching import Retoucher
-from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 from streetdiff_core.scene.shading import Shader
 from streetdiff_core.scene.shapes import Surface
 
@@ -39,14 +36,10 @@ def ground_detail(panorama: Tensor, street: UnseenStreet, pitch: float) -> Tenso
 
 
 @torch.inference_mode()
-def measure(mini: Parts, seed: int, width: int, at_once: int) -> tuple[dict[str, float], Tensor]:
+def measure(mini: Parts, seed: int, width: int | None, at_once: int) -> tuple[dict[str, float], Tensor]:
     street, rig = UnseenStreet(mini, seed), sphere(mini.family.view_size)
-    draft = sample_panoramas(street.backend(), panorama_grid(mini.family), street.structures, seed)
-    backend, settings = street.backend(), ViewSettings(views_at_once=at_once)
-    panorama = ViewSampler(backend, rig, street.structures, settings).sample(draft, seed)[0].whole(rig)
-    if width:
-        refiner = Retoucher(backend, rig, street.structures, replace(settings, refine_width=width))
-        panorama = refiner.sample(panorama[None], None, seed)[0].whole(rig)
+    job = WholeStreet(structures=street.structures, seed=seed, rig=rig, refined_width=width, views_at_once=at_once)
+    panorama = paint_street(street.backend(), job)[0].whole()
     figures = {"seam ratio at the wrap": seam_ratio(panorama), "detail at the wrap": join_detail(panorama)}
     figures |= {f"cube edge {k}": v for k, v in cube_edge_ratios(list(cube_faces(panorama).values())).items()}
     if not width:
@@ -61,8 +54,8 @@ def measure(mini: Parts, seed: int, width: int, at_once: int) -> tuple[dict[str,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--width", type=int, default=0, help="refine to this width first")
-    parser.add_argument("--views-at-once", type=int, default=ViewSettings.views_at_once)
+    parser.add_argument("--width", type=int, help="refine to this width first")
+    parser.add_argument("--views-at-once", type=int, default=WholeStreet.views_at_once)
     parser.add_argument("--sheet", type=Path, help="save each panorama with its views up and down in this picture")
     args = parser.parse_args()
     mini, streets, rows = load_model(None), [], []

@@ -15,17 +15,18 @@ from ..streetdiff_core.scene.overhead import span_of, top_down
 from ..streetdiff_core.scene.plan import Plan
 from ..streetdiff_core.scene.presets import LIMITS
 from ..streetdiff_core.scene.render import Scene
+from .choices import auto_input, choice_input, chosen
 from .host.files import input_file, input_names
 from .sockets import CATEGORY, PlanType, from_image, seed_input, to_image
 
-NO_FILE = "none"
+NO_FILE, ON, OFF = "none", "on", "off"
 TIPS = {
     "building_height": "The average in metres, for buildings whose height the map does not give.",
     "traffic": "How many parked cars and people to add, if the map has no vehicles.",
     "trees": "How many trees to add, if none are painted.",
     "map_width": "Metres across a painted map.",
     "radius": "How many metres of an OpenStreetMap file to keep round the camera.",
-    "latitude": "Stand on the road nearest this place in an OpenStreetMap file. With both at 0, its centre.",
+    "latitude": "Degrees north; south is negative.",
     "longitude": "Degrees east; west is negative.",
 }
 OFFSETS = {
@@ -44,16 +45,17 @@ def _read(frozen_plan: str, file: str, image: Tensor | None, settings: MapSettin
         raise InputError("file: there is no map. Press Upload map, choose a file, or connect a painted image.")
     if len(image) > 1:
         raise InputError(f"image: got a batch of {len(image)} maps. Connect one.")
-    return picture_plan(pictures.to_image(from_image(image)[0]), settings, "image"), "the image"
+    return picture_plan(pictures.to_image(from_image(image, "image")[0]), settings, "image"), "the image"
 
 
 class MapPlan(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        def control(name: str, tip: str) -> io.Input:
+        def control(name: str) -> io.Input:
             low, high = (LIMITS | MAP_LIMITS)[name]
             step = 1e-6 if name.endswith("itude") else 0.05
-            return io.Float.Input(name, default=getattr(MapSettings, name), min=low, max=high, step=step, tooltip=tip)
+            default = getattr(MapSettings, name)
+            return io.Float.Input(name, default=default, min=low, max=high, step=step, tooltip=TIPS[name])
 
         files = [NO_FILE, *input_names(*MAPS, *PICTURES)]
         return io.Schema(
@@ -68,10 +70,18 @@ class MapPlan(io.ComfyNode):
                     "file", options=files, tooltip="OSM XML, GeoJSON, a BEV raster, a drive file or a plan."
                 ),
                 seed_input("Picks heights, and whatever is added."),
-                io.Boolean.Input(
-                    "dress", default=True, tooltip="Fill what the map leaves open. Off leaves it unlabelled."
+                choice_input(
+                    "dress",
+                    "Fill what the map leaves open. Off leaves it unlabelled.",
+                    {ON: [control("traffic"), control("trees")], OFF: []},
                 ),
-                *(control(name, tip) for name, tip in TIPS.items()),
+                *map(control, ("building_height", "map_width", "radius")),
+                auto_input(
+                    "location",
+                    "Stand on the road nearest this place in an OpenStreetMap file. Auto is its centre.",
+                    control("latitude"),
+                    control("longitude"),
+                ),
                 io.Int.Input("frame", default=0, min=0, max=100_000, advanced=True, tooltip="Of a drive file."),
                 *(
                     io.Float.Input(name, default=0, min=-1000, max=1000, step=0.1, tooltip=tip)
@@ -88,7 +98,7 @@ class MapPlan(io.ComfyNode):
         )
 
     @classmethod
-    def validate_inputs(cls, file: str) -> bool:
+    def validate_inputs(cls, file: str, dress: Any = None, location: Any = None) -> bool:
         return True  # `execute` names a missing file better than the stock check does
 
     @classmethod
@@ -98,7 +108,11 @@ class MapPlan(io.ComfyNode):
     @classmethod
     def execute(cls, file: str, frozen_plan: str, image: Tensor | None = None, **settings: Any) -> io.NodeOutput:
         x, y, heading = map(settings.pop, OFFSETS)
-        plan, source = _read(frozen_plan, file, image, MapSettings(**settings))
+        (dress, dressing), place = chosen(settings, "dress"), chosen(settings, "location")[1]
+        del settings["location"]
+        plan, source = _read(
+            frozen_plan, file, image, MapSettings(**settings | dressing | place | {"dress": dress == ON})
+        )
         home = plan.viewpoint
         plan = standing_at(plan, replace(home, x=home.x + x, y=home.y + y, heading=home.heading + heading))
         text = plan_to_json(plan)

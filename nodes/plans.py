@@ -5,7 +5,7 @@ from typing import Any
 
 from comfy_api.v0_0_2 import io, ui
 
-from ..streetdiff_core.errors import require_pixels
+from ..streetdiff_core.errors import InputError, require_pixels
 from ..streetdiff_core.geometry.rigs import Rig
 from ..streetdiff_core.geometry.sphere import MAX_PANORAMA_WIDTH, Sphere
 from ..streetdiff_core.scene.looks import Look
@@ -15,6 +15,7 @@ from ..streetdiff_core.scene.presets import LIMITS, PRESETS, Street
 from ..streetdiff_core.scene.render import Scene
 from ..streetdiff_core.scene.shading import Shader
 from ..streetdiff_core.scene.shaping import SHAPES, frames_of
+from .choices import auto_input, chosen
 from .sockets import CATEGORY, PlanType, RigType, seed_input, to_image, to_image_list
 
 CONTROL_TIPS = {
@@ -60,7 +61,9 @@ class StreetPlan(io.ComfyNode):
             category=CATEGORY,
             description="A seeded street layout, shown from above with the camera in red.",
             inputs=[
-                io.Combo.Input("preset", options=list(PRESETS), default=Street.preset, tooltip="The street's layout."),
+                io.Combo.Input(
+                    "street_type", options=list(PRESETS), default=Street.preset, tooltip="How the roads run."
+                ),
                 seed_input("Places the buildings, vehicles and trees."),
                 *controls,
                 *viewpoint,
@@ -69,9 +72,9 @@ class StreetPlan(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, **controls: Any) -> io.NodeOutput:
+    def execute(cls, street_type: str, **controls: Any) -> io.NodeOutput:
         viewpoint = Viewpoint(**{name: controls.pop(f"camera_{name}") for name in VIEWPOINT_INPUTS})
-        plan = Street(**controls, viewpoint=viewpoint).plan()
+        plan = Street(street_type, **controls, viewpoint=viewpoint).plan()
         preview = to_image(top_down(Scene(plan))[None])
         return io.NodeOutput(plan, preview, ui=ui.PreviewImage(preview, cls=cls))
 
@@ -79,7 +82,11 @@ class StreetPlan(io.ComfyNode):
 class BEVToSeg(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        size = {"min": 8, "max": MAX_PANORAMA_WIDTH}
+        limits = {"min": 8, "max": MAX_PANORAMA_WIDTH}
+        width = io.Int.Input("width", default=2048, **limits, tooltip="Of the panorama.")
+        height = io.Int.Input(
+            "height", default=512, **limits, tooltip="Half the width for a sphere, a quarter for ±45°."
+        )
         return io.Schema(
             node_id="StreetDiffBEVToSeg",
             display_name="BEV to Seg",
@@ -88,12 +95,10 @@ class BEVToSeg(io.ComfyNode):
             inputs=[
                 PlanType.Input("plan", tooltip="From Street Plan or Map to Plan."),
                 RigType.Input("rig", optional=True, tooltip="Render these cameras instead of a panorama."),
-                io.Int.Input("width", default=2048, **size, tooltip="The panorama's width. A rig has its own."),
-                io.Int.Input("height", default=512, **size, tooltip="Half the width for a sphere, a quarter for ±45°."),
+                auto_input("size", "Auto is a rig's own, or a panorama of 2048x512.", width, height),
                 io.Combo.Input(
                     "shapes",
                     options=list(SHAPES),
-                    optional=True,
                     tooltip="Vehicles as models, as boxes, or carved from boxes by the refiner (with a rig).",
                 ),
             ],
@@ -104,11 +109,13 @@ class BEVToSeg(io.ComfyNode):
         )
 
     @classmethod
-    def execute(
-        cls, plan: Plan, width: int, height: int, rig: Rig | None = None, shapes: str = SHAPES[0]
-    ) -> io.NodeOutput:
-        require_pixels(len(LAYERS) * (rig.pixels if rig else width * height), "Use fewer or smaller cameras")
-        frames = frames_of(plan, rig.cameras if rig else [Sphere(width, height)], shapes)
+    def execute(cls, plan: Plan, shapes: str, rig: Rig | None = None, **inputs: Any) -> io.NodeOutput:
+        size = chosen(inputs, "size")[1]
+        if rig and size:
+            raise InputError("size is that of a panorama, but a rig is connected. Set it to auto, and size the rig.")
+        lenses = rig.cameras if rig else [Sphere(**size) if size else Sphere(2048, 512)]
+        require_pixels(len(LAYERS) * sum(lens.width * lens.height for lens in lenses), "Use fewer or smaller cameras")
+        frames = frames_of(plan, lenses, shapes)
         shader = cache(lambda scene: Shader(scene, Look()))
         layers = (
             (

@@ -123,7 +123,7 @@ class StructurePrompt(io.ComfyNode):
         if plan is not None and image is None:
             source: PlanSource | PictureSource = PlanSource(Scene(plan), kind)
         elif image is not None and plan is None:
-            source = PictureSource(from_image(image, backdrop_for(kind)), kind)
+            source = PictureSource(from_image(image, "image", backdrop_for(kind)), kind)
         else:
             raise InputError("Connect either plan or image to a Structure Prompt. To use both, chain two of them.")
         added = Structure(control_net, source, strength, start_percent, end_percent)

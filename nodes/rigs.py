@@ -1,126 +1,103 @@
-"""The node that chooses cameras."""
+"""The nodes that choose cameras."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from comfy_api.v0_0_2 import io
 from torch import Tensor
 
-from ..streetdiff_core.errors import InputError
 from ..streetdiff_core.geometry.cameras import MAX_VIEW_SIZE
-from ..streetdiff_core.geometry.rigs import MAX_CAMERAS, RIG_PRESETS, Rig, one_view
+from ..streetdiff_core.geometry.rigs import MAX_CAMERAS, RIG_PRESETS
+from ..streetdiff_core.jobs.aim import FOCAL_LENGTH, FOCAL_LIMITS, FOV_LIMITS, HORIZONTAL, LONGER_SIDE, Aim, aim_camera
+from ..streetdiff_core.jobs.rig import Placement, place_rig
 from ..streetdiff_core.maps.sources import read_rig
+from .choices import choice_input, chosen, custom
 from .host.files import input_file, input_names
-from .sockets import CATEGORY, RigType
+from .sockets import CATEGORY, RigType, pixels_input
 
-ONE_VIEW = "one view"
+ONE_STOP, SEVERAL_STOPS = "one", "several"
+
+
+def _placement_inputs(size_tip: str) -> list[io.Input]:
+    path = [
+        io.Int.Input("count", default=2, min=2, max=MAX_CAMERAS, tooltip="How many stops."),
+        io.Float.Input("spacing", default=5, min=-100, max=100, tooltip="Metres forward from one stop to the next."),
+        io.Float.Input("turn", default=0, min=-180, max=180, tooltip="Degrees to the right at each stop."),
+    ]
+    return [
+        pixels_input("size", f"Each view's longer side. Auto is {size_tip}.", 512, MAX_VIEW_SIZE),
+        choice_input("stops", "Several repeat the cameras along a path.", {ONE_STOP: [], SEVERAL_STOPS: path}),
+        RigType.Input("earlier", optional=True, tooltip="Another rig, whose cameras come first."),
+    ]
+
+
+def _placement_of(inputs: Mapping[str, Any]) -> Placement:
+    return Placement(size=custom(inputs, "size"), **chosen(inputs, "stops")[1], earlier=inputs.get("earlier"))
 
 
 class CameraRig(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
+        rigs = [*RIG_PRESETS, *input_names(".json")]
         return io.Schema(
             node_id="StreetDiffCameraRig",
             display_name="Camera Rig",
             category=CATEGORY,
-            description="Pinhole cameras: the ring of eight, the whole sphere, one view, a car's six, or your own.",
+            description="Pinhole cameras: the ring of eight, the whole sphere, a car's six, or your own.",
             inputs=[
                 io.Combo.Input(
-                    "rig",
-                    options=[*RIG_PRESETS, ONE_VIEW, *input_names(".json")],
-                    tooltip="A preset, or a rig or drive file in ComfyUI's input folder.",
+                    "rig", options=rigs, tooltip="A built-in rig, or a rig or drive file in the input folder."
                 ),
-                io.Int.Input(
-                    "size",
-                    default=0,
-                    min=0,
-                    max=MAX_VIEW_SIZE,
-                    tooltip="Each view's longer side in pixels. 0 is the file's own sizes, or 512 for a preset.",
-                ),
-                io.Int.Input(
-                    "stops",
-                    default=1,
-                    min=1,
-                    max=MAX_CAMERAS,
-                    optional=True,
-                    tooltip="Repeats the cameras along a path.",
-                ),
-                io.Float.Input(
-                    "stop_spacing",
-                    default=5,
-                    min=-100,
-                    max=100,
-                    optional=True,
-                    tooltip="Metres forward from one stop to the next.",
-                ),
-                io.Float.Input(
-                    "stop_turn",
-                    default=0,
-                    min=-180,
-                    max=180,
-                    optional=True,
-                    advanced=True,
-                    tooltip="Degrees to the right at each stop.",
-                ),
-                io.Float.Input(
-                    "heading",
-                    default=0,
-                    min=-360,
-                    max=360,
-                    step=1,
-                    optional=True,
-                    tooltip="Of one view: degrees right of the panorama's centre.",
-                ),
-                io.Float.Input(
-                    "pitch",
-                    default=0,
-                    min=-90,
-                    max=90,
-                    step=1,
-                    optional=True,
-                    tooltip="Of one view: degrees above the horizon.",
-                ),
-                io.Float.Input(
-                    "fov",
-                    default=70,
-                    min=1,
-                    max=150,
-                    step=1,
-                    optional=True,
-                    tooltip="Of one view: degrees from side to side. A phone's main camera, held level, has about 70.",
-                ),
-                io.Image.Input("photo", optional=True, tooltip="One view takes this picture's size."),
-                RigType.Input("earlier", optional=True, tooltip="Another rig, whose cameras come first."),
+                *_placement_inputs("a file's own sizes, or 512"),
             ],
             outputs=[RigType.Output("rig")],
         )
 
     @classmethod
-    def validate_inputs(cls, rig: str) -> bool:
+    def validate_inputs(cls, rig: str, size: Any = None, stops: Any = None) -> bool:
+        """The host passes every choice. With `**others` here, it would check no input's range."""
         return True  # `execute` names a missing file better than the stock check does
 
     @classmethod
     def fingerprint_inputs(cls, rig: str, **_others: Any) -> Any:
-        return None if rig in (*RIG_PRESETS, ONE_VIEW) else input_file("rig", rig).stat().st_mtime_ns
+        return None if rig in RIG_PRESETS else input_file("rig", rig).stat().st_mtime_ns
 
     @classmethod
-    def execute(
-        cls,
-        rig: str,
-        size: int,
-        stops: int = 1,
-        stop_spacing: float = 5,
-        stop_turn: float = 0,
-        heading: float = 0,
-        pitch: float = 0,
-        fov: float = 70,
-        photo: Tensor | None = None,
-        earlier: Rig | None = None,
-    ) -> io.NodeOutput:
-        if rig == ONE_VIEW:
-            chosen = one_view(heading, pitch, fov, *(() if photo is None else (photo.shape[2], photo.shape[1])))
-        elif heading or pitch or photo is not None:
-            raise InputError(f"heading, pitch and photo aim a single camera. Set rig to {ONE_VIEW!r}, or clear them.")
-        else:
-            chosen = read_rig(rig if rig in RIG_PRESETS else str(input_file("rig", rig)))
-        chosen = chosen.sized(size).along_path(stops, stop_spacing, stop_turn)
-        return io.NodeOutput(chosen if earlier is None else earlier.joined(chosen))
+    def execute(cls, rig: str, **inputs: Any) -> io.NodeOutput:
+        cameras = read_rig(rig if rig in RIG_PRESETS else str(input_file("rig", rig)))
+        return io.NodeOutput(place_rig(cameras, _placement_of(inputs)))
+
+
+class AimCamera(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        def number(name: str, default: float, limits: tuple[int, int], tooltip: str) -> io.Input:
+            return io.Float.Input(name, default=default, min=limits[0], max=limits[1], step=1, tooltip=tooltip)
+
+        lenses = {
+            LONGER_SIDE: [number("fov", 70, FOV_LIMITS, "Degrees across the longer side. A phone has about 70.")],
+            HORIZONTAL: [number("fov", 70, FOV_LIMITS, "Degrees from side to side.")],
+            FOCAL_LENGTH: [number("mm", 26, FOCAL_LIMITS, "The 35 mm equivalent. A phone has about 26.")],
+        }
+        return io.Schema(
+            node_id="StreetDiffAimCamera",
+            display_name="Aim Camera",
+            category=CATEGORY,
+            description="One camera, by its heading, pitch and lens. With a photo, it takes that picture's shape.",
+            search_aliases=["one view", "photo camera"],
+            inputs=[
+                io.Image.Input("photo", optional=True, tooltip="The camera takes this picture's size."),
+                number("heading", 0, (-360, 360), "Degrees right of the panorama's centre."),
+                number("pitch", 0, (-90, 90), "Degrees above the horizon."),
+                choice_input("lens", "How wide it sees.", lenses),
+                *_placement_inputs("the photo's, or 512"),
+            ],
+            outputs=[RigType.Output("rig")],
+        )
+
+    @classmethod
+    def execute(cls, heading: float, pitch: float, photo: Tensor | None = None, **inputs: Any) -> io.NodeOutput:
+        height, width = (Aim.height, Aim.width) if photo is None else photo.shape[1:3]
+        measure, lens = chosen(inputs, "lens")[0], custom(inputs, "lens")
+        aim = Aim(heading=heading, pitch=pitch, measure=measure, lens=lens, width=width, height=height)
+        return io.NodeOutput(place_rig(aim_camera(aim), _placement_of(inputs)))

@@ -5,10 +5,11 @@ from typing import Any
 from comfy_api.v0_0_2 import io
 from torch import Tensor
 
-from ..streetdiff_core.errors import require_choice
+from ..streetdiff_core.errors import InputError, require_choice
 from ..streetdiff_core.formats.cubemaps import LAYOUTS
 from ..streetdiff_core.formats.panoramas import gpano
 from ..streetdiff_core.geometry.sphere import Sphere
+from .choices import choice_input, chosen
 from .host.saving import save_numbered, save_preview, workflow_texts
 from .sockets import CATEGORY, from_image
 
@@ -19,6 +20,8 @@ SUFFIXES = {"png": "png", "jpeg": "jpg", "webp": "webp", PREVIEW_ONLY: ""}
 class Save360(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
+        quality = io.Int.Input("quality", default=95, min=1, max=100, tooltip="Higher is larger and more exact.")
+        formats = {"png": [], "jpeg": [quality], "webp": [quality], PREVIEW_ONLY: []}
         return io.Schema(
             node_id="StreetDiffSave360",
             display_name="View and Save 360",
@@ -29,20 +32,21 @@ class Save360(io.ComfyNode):
             inputs=[
                 io.Image.Input("panorama", tooltip="A 2:1 sphere, or a wider band round the horizon."),
                 io.String.Input("filename_prefix", default="StreetDiff/panorama", tooltip="As in Save Image."),
-                io.Combo.Input("format", options=list(SUFFIXES), tooltip="PNG and WebP hold the workflow too."),
+                choice_input("format", "PNG and WebP hold the workflow too.", formats),
                 io.Combo.Input("layout", options=list(LAYOUTS), tooltip="One picture, or a cubemap for a game engine."),
-                io.Int.Input("quality", default=95, min=1, max=100, advanced=True, tooltip="Of JPEG and WebP."),
             ],
             hidden=[io.Hidden.prompt, io.Hidden.extra_pnginfo],
         )
 
     @classmethod
-    def execute(cls, panorama: Tensor, filename_prefix: str, format: str, layout: str, quality: int) -> io.NodeOutput:
-        require_choice("format", format, SUFFIXES)
+    def execute(cls, panorama: Tensor, filename_prefix: str, layout: str, **inputs: Any) -> io.NodeOutput:
+        format, options = chosen(inputs, "format")
         require_choice("layout", layout, LAYOUTS)
-        pictures, saved = from_image(panorama), []
+        if format == PREVIEW_ONLY and layout != "panorama":
+            raise InputError(f"layout is {layout}, but {PREVIEW_ONLY} saves nothing. Choose a format, or panorama.")
+        pictures, saved = from_image(panorama, "panorama"), []
         sphere = Sphere.of(pictures)
-        options: dict[str, Any] = {"texts": workflow_texts(cls.hidden), "quality": quality}
+        options["texts"] = workflow_texts(cls.hidden)
         options["xmp"] = gpano(sphere) if layout == "panorama" else b""
         for number, picture in enumerate(pictures if format != PREVIEW_ONLY else ()):
             prefix = filename_prefix.replace("%batch_num%", str(number))

@@ -1,5 +1,6 @@
 """The node that measures a result."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from comfy_api.v0_0_2 import io, ui
@@ -7,7 +8,7 @@ from torch import Tensor
 
 from ..streetdiff_core.metrics.summary import NAMES, summary
 from .host.progress import show_text
-from .sockets import CATEGORY, RigType, from_image, single
+from .sockets import CATEGORY, RigType, from_image_list, singles
 
 
 class Score(io.ComfyNode):
@@ -30,11 +31,9 @@ class Score(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, rig: list[Any] | None = None, **images: list[Tensor]) -> io.NodeOutput:
-        panoramas, views = (
-            [p for image in images.get(name, ()) for p in from_image(image)] for name in ("panorama", "views")
-        )
-        figures = summary(panoramas, views, single("rig", rig) if rig else None)
+    def execute(cls, panorama: Sequence[Tensor] = (), views: Sequence[Tensor] = (), **lists: Any) -> io.NodeOutput:
+        pictures = from_image_list(panorama, "panorama"), from_image_list(views, "views")
+        figures = summary(*pictures, singles(lists).get("rig"))
         report = "\n".join(f"{name}: {value:.4g}" for name, value in figures.items())
         show_text(report, cls.hidden.unique_id)
         return io.NodeOutput(*(figures.get(name, 0.0) for name in NAMES), report, ui=ui.PreviewText(report))

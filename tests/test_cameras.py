@@ -12,10 +12,10 @@ from streetdiff_core.errors import InputError
 from streetdiff_core.geometry.cameras import as_matrix
 from streetdiff_core.geometry.rigs import Rig, car
 from streetdiff_core.geometry.sphere import Sphere, heading_matrix
+from streetdiff_core.jobs.cameras import Cameras, paint_cameras
+from streetdiff_core.jobs.independent import IndependentViews, paint_independently
 from streetdiff_core.metrics.consistency import edge_match, psnr, shared_surface_psnr
 from streetdiff_core.prompts.structure import plan_structures
-from streetdiff_core.sampling.carrying import CarryingSampler
-from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 from streetdiff_core.scene.plan import Area, Plan, Prop, Viewpoint
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.refiner import vehicle_mask
@@ -101,9 +101,8 @@ def test_colours_travel_with_their_surfaces_and_never_through_things():
 def test_carried_cameras_agree_better_than_independent_ones(mini):
     street = UnseenStreet(mini, 1, turned=False)
     rig = Rig(tuple(camera.resized(160, 96) for camera in car().cameras[:2])).along_path(2, 5)
-    arguments = replace(street.backend(), steps=8, preset="standard"), rig, street.structures
-    (alone,) = ViewSampler(*arguments, ViewSettings(coupled=False)).sample(None, 0)
-    (carried,) = CarryingSampler(*arguments, ViewSettings()).sample(street.scene, None, 0)
+    backend, job = replace(street.backend(), steps=8, preset="standard"), Cameras(structures=street.structures, rig=rig)
+    (alone,), (carried,) = paint_independently(backend, job.step(IndependentViews)), paint_cameras(backend, job)
     frames = list(map(street.scene.view, rig.cameras))
     for pairs in ([(0, 1), (2, 3)], [(0, 2), (1, 3)]):
         ours, theirs = (
@@ -111,8 +110,8 @@ def test_carried_cameras_agree_better_than_independent_ones(mini):
             for views in (carried.views, alone.views)
         )
         assert ours > theirs + 5
-    with pytest.raises(InputError, match="this same plan"):
-        CarryingSampler(*arguments, ViewSettings()).sample(Scene(Plan()), None, 0)
+    with pytest.raises(InputError, match="from one plan"):
+        replace(job, structures=[*street.structures, *plan_structures(Scene(Plan()), mini.controlnet, None)])
 
 
 @torch.inference_mode()
@@ -126,7 +125,7 @@ def test_generated_pictures_follow_a_turn_of_ten_degrees_and_a_shift_of_a_lane(m
         """How well each camera's edges match each candidate's true render: (candidates, cameras)."""
         structures = plan_structures(painted_from, mini.controlnet, mini.controlnet)
         backend = replace(street.backend(), steps=8, preset="standard")
-        views = ViewSampler(backend, rig, structures, ViewSettings(coupled=False)).sample(None, 0)[0].views
+        views = paint_independently(backend, IndependentViews(structures=structures, rig=rig))[0].views
         true = [[Shader(each, street.look).picture(camera) for camera in rig.cameras] for each in candidates]
         return torch.tensor([[edge_match([a], [b]) for a, b in zip(views, own, strict=True)] for own in true])
 

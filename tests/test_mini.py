@@ -9,10 +9,10 @@ from benchmarks.quality import measure
 from streetdiff_core.diffusers_backend.backend import DiffusersBackend
 from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.geometry.sphere import Sphere
+from streetdiff_core.jobs.draft import Draft, sample_draft
+from streetdiff_core.jobs.views import Views, paint_views
 from streetdiff_core.prompts.headings import HeadingText
 from streetdiff_core.prompts.structure import plan_structures
-from streetdiff_core.sampling.panorama import sample_panoramas
-from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene, boundaries
 
@@ -29,8 +29,10 @@ def paint(mini):
         backend = DiffusersBackend(mini, mini.encode_text(prompt), mini.encode_text(""), 12, mini.family.cfg, headings)
         structures = plan_structures(SCENE, mini.controlnet, mini.controlnet)
         if over is None:
-            return sample_panoramas(backend, BAND, structures, 0)[0]
-        return torch.stack(ViewSampler(backend, ring(128), structures, ViewSettings()).sample(over[None], 0)[0].views)
+            return sample_draft(backend, Draft(structures=structures))[0]
+        return torch.stack(
+            paint_views(backend, Views(structures=structures, rig=ring(128), panoramas=over[None]))[0].views
+        )
 
     return paint
 

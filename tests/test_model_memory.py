@@ -6,7 +6,8 @@ from torch.utils._pytree import tree_leaves
 
 from streetdiff_core.diffusers_backend.backend import DiffusersBackend
 from streetdiff_core.geometry.rigs import ring
-from streetdiff_core.sampling.views import ViewSampler, ViewSettings
+from streetdiff_core.jobs.independent import IndependentViews, paint_independently
+from streetdiff_core.jobs.views import Views, paint_views
 
 
 class Meter(TorchDispatchMode):
@@ -25,20 +26,24 @@ class Meter(TorchDispatchMode):
 
 
 @torch.no_grad()
-def peak(mini, count, **settings):
+def peak(mini, count, paint=paint_views, kind=Views, **settings):
     meter = Meter()
 
     class Metered(DiffusersBackend):
-        def denoise(self, job):
+        def denoise(self, batch):
             with meter:
-                return super().denoise(job)
+                return super().denoise(batch)
 
     backend = Metered(mini, mini.encode_text("day"), mini.encode_text(""), 1, 1)
-    ViewSampler(backend, ring(128, count), (), ViewSettings(**settings)).sample(torch.rand(1, 3, 128, 512), 0)
+    paint(backend, kind(rig=ring(128, count), panoramas=torch.rand(1, 3, 128, 512), **settings))
     return meter.peak / 1e6
 
 
 def test_the_models_peak_for_24_views_is_within_15_percent_of_that_for_6(mini):
-    six, many, unchunked = peak(mini, 6), peak(mini, 24), peak(mini, 24, coupled=False, views_at_once=24)
+    six, many, unchunked = (
+        peak(mini, 6),
+        peak(mini, 24),
+        peak(mini, 24, paint_independently, IndependentViews, views_at_once=24),
+    )
     print(f"\n6 views: {six:.1f} MB; 24: {many:.1f} MB; 24 at once: {unchunked:.1f} MB")
     assert many < 1.15 * six < unchunked

@@ -8,16 +8,17 @@ from hypothesis import strategies as st
 from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.geometry.covering import disjoint_sets, tiles
 from streetdiff_core.geometry.filters import is_inside
+from streetdiff_core.geometry.pasting import paste
 from streetdiff_core.geometry.projection import extract
-from streetdiff_core.geometry.rigs import Rig, one_view, poles, ring, sphere
+from streetdiff_core.geometry.rigs import Rig, one_view, poles, sphere
 from streetdiff_core.geometry.sphere import Sphere, direction
-from streetdiff_core.geometry.stitching import paste
+from streetdiff_core.jobs.refine import Refine, refine
+from streetdiff_core.jobs.repaint import Aimed, Masked, Repaint, SeamAndPoles, repaint
+from streetdiff_core.jobs.views import Views, paint_views
 from streetdiff_core.metrics.consistency import seam_ratio
 from streetdiff_core.prompts.places import Wording
 from streetdiff_core.prompts.structure import PictureSource, PlanSource, Structure
 from streetdiff_core.sampling import painter
-from streetdiff_core.sampling.retouching import Retoucher
-from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene
 
@@ -35,27 +36,31 @@ def spot(width, heading, pitch, radius):
     return ((Sphere.spanning(width).rays() @ centre).clamp(max=1).acos().rad2deg() < radius).float()
 
 
-def retouch(backend, panorama, mask=None, structures=(), **settings):
-    masks = None if mask is None else mask[None]
-    return Retoucher(backend, ring(16), structures, ViewSettings(**settings)).sample(panorama, masks, 0)[0].panorama
+def retouch(backend, panorama, region, **settings):
+    region = Masked(region[None]) if torch.is_tensor(region) else region
+    return repaint(backend, Repaint(panoramas=panorama, region=region, **settings))[0]
+
+
+def refined(backend, panorama, width, **settings):
+    return refine(backend, Refine(panoramas=panorama, width=width, **settings))[0]
 
 
 @pytest.mark.parametrize("height", [32, 60, 64, 90])
 def test_any_band_becomes_a_sphere_with_every_pixel_painted(height):
     backend = Inker(places=PLACES)
-    (street,) = ViewSampler(backend, sphere(64), (), ViewSettings()).sample(torch.full((1, 3, height, 256), 0.5), 0)
+    (street,) = paint_views(backend, Views(rig=sphere(64), panoramas=torch.full((1, 3, height, 256), 0.5)))
     assert street.panorama.shape == (3, 128, 256) and backend.expected == sum(
-        len(job.lenses) for job in backend.batches
+        len(batch.lenses) for batch in backend.batches
     )
     looks = [Camera.looking(heading, pitch, 20, 16) for heading in (0, 45) for pitch in (-90, -60, -40, 40, 60, 90)]
     assert all(view.std() > 0.01 for view in extract(street.panorama[None], looks))
-    places = {(job.place, round(job.lenses[0].pitch)) for job in backend.batches if not job.wraps}
+    places = {(batch.places[0], round(batch.lenses[0].pitch)) for batch in backend.batches if not batch.wraps}
     assert places == {("street", 0), ("sky", 90), ("ground", -90)}
 
 
 def test_the_poles_rig_leaves_the_band_alone():
     band = smooth(512)[:, :, 68:188]
-    (street,) = ViewSampler(Inker(places=PLACES), poles(64), (), ViewSettings()).sample(band, 0)
+    (street,) = paint_views(Inker(places=PLACES), Views(rig=poles(64), panoramas=band))
     assert (
         torch.equal(street.panorama[:, 88:168], band[0, :, 20:100])
         and street.panorama[:, :30].diff().abs().max() > 0.05
@@ -83,12 +88,13 @@ def test_repainting_changes_the_masked_pixels_and_no_other(heading, pitch, radiu
 def test_a_small_mask_gets_one_close_view_and_a_larger_one_is_refined_to_the_panoramas_detail():
     grid, before = Sphere.spanning(2048), smooth(2048)
     retouch(backend := Inker(), before, spot(2048, 179, 20, 3))
-    ((camera,),) = (job.lenses for job in backend.batches)
+    ((camera,),) = (batch.lenses for batch in backend.batches)
     assert camera.density > grid.density and (camera.heading, camera.pitch) == pytest.approx((179, 20), abs=0.3)
     retouch(backend := Inker(), before, spot(2048, 179, 20, 15))
     assert backend.batches[0].lenses[0].density < grid.density / 2
     assert (
-        backend.batches[-1].lenses[0].density == pytest.approx(grid.density) and backend.batches[-1].place == "street"
+        backend.batches[-1].lenses[0].density == pytest.approx(grid.density)
+        and backend.batches[-1].places[0] == "street"
     )
 
 
@@ -111,26 +117,25 @@ def test_a_decoders_uneven_error_leaves_no_border_round_kept_pixels(radius, monk
 @given(headings, pitches)
 def test_one_camera_repaints_one_direction_and_the_rest_keeps_its_pixels(heading, pitch):
     before, rig = torch.rand(1, 3, 128, 256), one_view(heading, pitch, 50)
-    (street,) = ViewSampler(Inker(), rig, (), ViewSettings()).sample(before, 0)
-    far = spot(256, heading, pitch, 38) == 0
-    assert torch.equal(street.panorama[:, far], before[0][:, far]) and not torch.equal(street.panorama, before[0])
+    after, far = retouch(Inker(), before, Aimed(rig)), spot(256, heading, pitch, 38) == 0
+    assert torch.equal(after[:, far], before[0][:, far]) and not torch.equal(after, before[0])
 
 
 def test_refinement_starts_low_unless_a_tile_controlnet_holds_it_and_sky_tiles_get_sky_text():
     plan = Structure(None, PlanSource(Scene(Street("straight street", trees=0).plan()), "segmentation"))
-    after = retouch(backend := Copier(places=PLACES), smooth(256), None, [plan], refine_width=768)
-    assert (after - smooth(768)[0]).abs().max() < 1 / 255 and {job.noise_level for job in backend.batches} == {0.35}
-    assert {job.place for job in backend.batches} == {"street", *PLACES} and max(
+    after = refined(backend := Copier(places=PLACES), smooth(256), 768, structures=[plan])
+    assert (after - smooth(768)[0]).abs().max() < 1 / 255 and {batch.noise_level for batch in backend.batches} == {0.35}
+    assert {batch.places[0] for batch in backend.batches} == {"street", *PLACES} and max(
         len(j.lenses) for j in backend.batches
     ) == 4
-    for job in backend.batches:
-        for camera, hint in zip(job.lenses, job.hints[0].pictures, strict=True):
+    for batch in backend.batches:
+        for camera, hint in zip(batch.lenses, batch.hints[0].pictures, strict=True):
             sky_share = ((hint[0] < 0.1) & (hint[2] > 0.85) & (hint[1] > 0.85)).float().mean()
-            assert job.place == "sky" or sky_share < 1
-            assert job.place != "sky" or sky_share > 0.9 or camera.pitch > 60
+            assert batch.places[0] == "sky" or sky_share < 1
+            assert batch.places[0] != "sky" or sky_share > 0.9 or camera.pitch > 60
     tile = Structure(None, PictureSource(smooth(256), "tile"))
-    retouch(backend := Copier(places=PLACES), smooth(256), None, [tile], refine_width=384)
-    assert {job.noise_level for job in backend.batches} == {0.6}
+    refined(backend := Copier(places=PLACES), smooth(256), 384, structures=[tile])
+    assert {batch.noise_level for batch in backend.batches} == {0.6}
     assert torch.allclose(backend.batches[0].hints[0].pictures, backend.batches[0].latents, atol=0.01)
 
 
@@ -142,12 +147,15 @@ def test_a_mask_of_another_size_with_jpeg_specks_repaints_the_same_place():
     assert torch.equal(after[..., :128], before[0, ..., :128])
 
 
-@pytest.mark.parametrize(("width", "height"), [(64, 32), (300, 70), (301, 150), (256, 100)])
+@pytest.mark.parametrize(
+    ("width", "height"), [(64, 32), (300, 70), (301, 150), (256, 100), (512, 128), (400, 80), (512, 64)]
+)
 def test_every_job_takes_small_and_odd_panoramas(width, height):
     before, backend = torch.rand(1, 3, height, width), Copier(places=PLACES)
-    for job in ({"repair": True}, {"mask": torch.ones(height, width)}, {"refine_width": width}):
-        assert retouch(backend, before, **job).shape == (3, height, width)
-    (street,) = ViewSampler(backend, sphere(16), (), ViewSettings()).sample(before, 0)
+    for region in (SeamAndPoles(), torch.ones(height, width), Aimed(one_view(0, 15, 70))):
+        assert retouch(backend, before, region).shape == (3, height, width)
+    assert refined(backend, before, width).shape == (3, height, width)
+    (street,) = paint_views(backend, Views(rig=sphere(16), panoramas=before))
     assert Sphere.of(street.panorama).is_full
 
 
@@ -172,7 +180,7 @@ def test_a_lone_view_which_filters_only_its_own_rows_equals_one_of_several(headi
 
 def test_repair_mends_a_flat_pictures_seam_and_poles_and_nothing_else():
     flat = torch.linspace(0.2, 0.8, 256).expand(1, 3, 128, -1)
-    after = retouch(Copier(places=PLACES), flat, repair=True)
+    after = retouch(Copier(places=PLACES), flat, SeamAndPoles())
     assert seam_ratio(flat[0]) > 100 and (after[..., 0] - after[..., -1]).abs().max() < 0.15
     assert after[:, [0, -1]].std(2).max() < 0.02 and torch.equal(after[:, 22:106, 24:232], flat[0, :, 22:106, 24:232])
 

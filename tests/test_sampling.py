@@ -9,11 +9,11 @@ from torch.nn.functional import avg_pool2d, interpolate
 from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.geometry.filters import is_inside
 from streetdiff_core.geometry.rigs import Rig, cube, ring
+from streetdiff_core.jobs.views import Views, paint_views
 from streetdiff_core.metrics.consistency import join_detail, psnr, seam_ratio
 from streetdiff_core.sampling import painter
 from streetdiff_core.sampling.canvas import Canvas
 from streetdiff_core.sampling.schedule import is_free, sigma_at, tail
-from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 from streetdiff_core.sampling.wrapping import CircularConvolutions, decode_wrapped
 
 from .backends import Copier
@@ -25,7 +25,7 @@ def sky_over_road():
 
 
 def sample(backend, rig, panorama, **settings):
-    return ViewSampler(backend, rig, (), ViewSettings(**settings)).sample(panorama, seed=0)[0]
+    return paint_views(backend, Views(rig=rig, panoramas=panorama, **settings))[0]
 
 
 def test_a_decoder_with_five_percent_gain_errors_leaves_no_bands_in_the_sky(monkeypatch):
@@ -49,17 +49,17 @@ def test_pixels_outside_a_view_never_change(heading, pitch):
 
 def test_the_ring_is_painted_in_alternating_sets_with_fresh_noise():
     sample(backend := Copier(), ring(), sky_over_road())
-    assert [[camera.name for camera in job.lenses] for job in backend.batches] == [
+    assert [[camera.name for camera in batch.lenses] for batch in backend.batches] == [
         ["00", "02", "04", "06"],
         ["01", "03", "05", "07"],
     ]
-    assert [job.noise_level for job in backend.batches] == pytest.approx([0.64, 0.59], abs=0.005)
-    assert len({draw.seed for job in backend.batches for draw in job.draws}) == backend.expected == 8
+    assert [batch.noise_level for batch in backend.batches] == pytest.approx([0.64, 0.59], abs=0.005)
+    assert len({draw.seed for batch in backend.batches for draw in batch.draws}) == backend.expected == 8
 
 
 def test_a_panorama_that_nothing_led_gets_a_noisier_round_first():
     sample(backend := Copier(), ring(), None)
-    assert [job.noise_level for job in backend.batches] == pytest.approx([1, 0.8, 0.73, 0.64, 0.59], abs=0.01)
+    assert [batch.noise_level for batch in backend.batches] == pytest.approx([1, 0.8, 0.73, 0.64, 0.59], abs=0.01)
 
 
 def test_cameras_are_sampled_at_the_native_area_and_delivered_at_their_own_size():
@@ -72,7 +72,7 @@ def test_cameras_are_sampled_at_the_native_area_and_delivered_at_their_own_size(
 
 def test_views_without_a_horizon_never_get_the_street_text():
     street = sample(backend := Copier(), cube(32), torch.rand(1, 3, 64, 128))
-    assert [camera.name for job in backend.batches for camera in job.lenses] == ["front", "right", "back", "left"]
+    assert [camera.name for batch in backend.batches for camera in batch.lenses] == ["front", "right", "back", "left"]
     assert len(street.views) == 6
 
 
@@ -80,10 +80,17 @@ def test_noise_levels_are_stable_diffusions_timesteps():
     assert [sigma_at(t) for t in (0.59, 0.64, 0.8)] == pytest.approx([2.20, 2.64, 5.11], abs=0.01)
 
 
-@given(st.integers(8, 40), st.floats(0.2, 0.9))
-def test_a_pass_takes_the_users_steps_from_near_its_level(mini, steps, level):
-    sigmas = tail(mini.sigmas, steps, level)
-    assert len(sigmas) == steps + 1 and sigmas[0] == pytest.approx(sigma_at(level), rel=0.25)
+@given(st.integers(1, 40), st.floats(0.01, 0.99), st.booleans())
+def test_a_pass_takes_the_users_steps_from_exactly_its_level(mini, steps, level, is_flow):
+    schedule = (lambda count: torch.linspace(1, 0, count + 1)) if is_flow else mini.sigmas
+    sigmas = tail(schedule, steps, level, is_flow=is_flow)
+    assert len(sigmas) == steps + 1 and sigmas[0] == pytest.approx(sigma_at(level, is_flow=is_flow), rel=1e-5)
+    assert (sigmas.diff() < 0).all() and sigmas[-1] == 0
+
+
+def test_a_noise_level_that_is_asked_for_holds_in_every_pass():
+    sample(backend := Copier(), ring(), sky_over_road(), noise_level=0.5, rounds=2)
+    assert [batch.noise_level for batch in backend.batches] == [0.5] * 4
 
 
 def test_cells_are_freed_from_the_centre_outward():

@@ -9,6 +9,7 @@ from typing import Any
 from .comfy_server import Server, running
 from .picture_jobs import JOBS, save_360
 from .run import ROOT
+from .schemas import Choice
 from .templates import DRAFT_FIRST, HOW_TO, IN_LOCKSTEP, TEMPLATES, Template
 from .workflow_file import Output, Workflow
 
@@ -61,8 +62,8 @@ def _draft(flow: Workflow, shared: dict[str, Any]) -> Output:
 
 
 def _draft_then_views(flow: Workflow, template: Template, shared: dict[str, Any]) -> Output:
-    panorama, rounds = _draft(flow, shared), 0 if template.leads else 2
-    return flow.add("StreetDiffMultiViewSampler", panorama=panorama, rig=_rig(flow, template), rounds=rounds, **shared)
+    panorama, mode = _draft(flow, shared), Choice("coupled", rounds=None if template.leads else 2)
+    return flow.add("StreetDiffMultiViewSampler", panorama=panorama, rig=_rig(flow, template), mode=mode, **shared)
 
 
 def _rig(flow: Workflow, template: Template, rig: str = "sphere") -> Output:
@@ -72,7 +73,7 @@ def _rig(flow: Workflow, template: Template, rig: str = "sphere") -> Output:
 def _cameras(flow: Workflow, plan: Output, shared: dict[str, Any]) -> None:
     panorama = _draft(flow, shared)
     rig = flow.add("StreetDiffCameraRig", rig="car", size=704)
-    views = flow.add("StreetDiffMultiViewSampler", panorama=panorama, rig=rig, plan=plan, **shared)
+    views = flow.add("StreetDiffPaintCameras", panorama=panorama, rig=rig, **shared)
     labels = flow.add("StreetDiffBEVToSeg", plan=plan, rig=rig)
     flow.column("Results", 640)
     flow.add("SaveImage", "Save cameras", 300, images=views, filename_prefix="StreetDiff/camera")
@@ -113,7 +114,7 @@ def _refined(flow: Workflow, widths: tuple[int, ...], tile: Output, panorama: Ou
             structure=shared["structure"],
         )
         own: dict[str, Any] = shared | {"structure": lead}
-        panorama = flow.add("StreetDiffMultiViewSampler", panorama=panorama, refine_width=width, **own)[2]
+        panorama = flow.add("StreetDiffRefine360", panorama=panorama, width=width, **own)
     flow.column("Refined results", 640)
     save_360(flow, panorama, filename_prefix="StreetDiff/refined")
     save_360(flow, panorama, "Save cubemap", filename_prefix="StreetDiff/skybox", layout="cube faces")

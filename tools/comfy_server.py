@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +16,7 @@ from urllib.error import HTTPError, URLError
 from urllib.request import ProxyHandler, Request, build_opener
 
 from .run import HOST, ROOT
+from .schemas import Spec, default_of, expanded, flattened, is_widget
 
 LAUNCH = "import runpy, sys; sys.modules.update(cv2=None, diffusers=None); runpy.run_path('main.py', None, '__main__')"
 DEVICE_OPTIONS = os.environ.get("COMFYUI_OPTIONS", "--cpu").split()
@@ -47,19 +48,18 @@ class Server:
     def schemas(self) -> dict[str, Any]:
         return self.call("/object_info")
 
-    def inputs(self, node: str) -> dict[str, list[Any]]:
-        """A node's inputs in order, each as [type or choices, options]."""
-        schema = self.schemas[node]
-        groups = [(schema["input"].get(g, {}), schema["input_order"].get(g, [])) for g in ("required", "optional")]
-        return {name: [*specs[name], {}][:2] for specs, order in groups for name in order}
+    def inputs(self, node: str, values: Mapping[str, Any] = {}) -> dict[str, Spec]:
+        """A node's inputs in order, with the settings of each choice that `values` or its default selects."""
+        return dict(expanded(self.schemas[node]["input"], values))
 
-    def widget_defaults(self, node: str) -> dict[str, Any]:
-        defaults = {}
-        for name, (kind, options) in self.inputs(node).items():
-            choices = kind if isinstance(kind, list) else options.get("options")
-            if choices is not None or kind in ("INT", "FLOAT", "STRING", "BOOLEAN", "COLOR"):
-                defaults[name] = options.get("default", choices[0] if choices else "")
-        return defaults
+    def filled(self, node: str, given: Mapping[str, Any] = {}) -> dict[str, Any]:
+        """A node's given inputs, and defaults for its other widgets, in order.
+
+        A `Choice` gives an option with its settings. A bare number or link for a choice is its one custom setting.
+        """
+        values = dict(flattened(self.schemas[node]["input"], given))
+        defaults = {name: default_of(spec) for name, spec in self.inputs(node, values).items() if is_widget(spec)}
+        return defaults | values
 
     def queue(self, prompt: dict[str, Any], client_id: str = "tests") -> str:
         return self.call("/prompt", {"prompt": prompt, "client_id": client_id})["prompt_id"]

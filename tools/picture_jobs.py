@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from .schemas import Choice
 from .workflow_file import Output, Workflow
 
-SAMPLER = "StreetDiffMultiViewSampler"
+REPAINT = "StreetDiffRepaint360"
 
 
 def save_360(flow: Workflow, panorama: Output, title: str = "", **widgets: Any) -> None:
@@ -26,45 +27,48 @@ def _result(flow: Workflow, panorama: Output) -> None:
 def photo(flow: Workflow, shared: dict[str, Any]) -> None:
     flow.column("Photo")
     picture = flow.add("StreetDiffSampleImage", room=230, sample="photo")
-    rig = flow.add("StreetDiffCameraRig", rig="one view", photo=picture)
-    flow.column("Placed")
-    placed = flow.add("StreetDiffStitch", views=picture, rig=rig, shape="sphere", width=4096)
-    rest = flow.add("InvertMask", mask=placed[1])
+    rig = flow.add("StreetDiffAimCamera", photo=picture)
     flow.column("The rest")
-    _result(flow, flow.add(SAMPLER, panorama=placed, mask=rest, **shared)[2])
+    region = Choice("around photos", rig=rig, width=4096, **{"photos.photo0": picture})
+    _result(flow, flow.add(REPAINT, room=20, region=region, **shared))
+
+
+def _aimed(flow: Workflow) -> Output:
+    return flow.add("StreetDiffAimCamera", heading=90, pitch=5, lens=Choice("field of view", fov=60))
 
 
 def repaint(flow: Workflow, shared: dict[str, Any]) -> None:
     panorama = _given(flow)
     flow.column("Repaint")
-    rig = flow.add("StreetDiffCameraRig", rig="one view", heading=90, pitch=5, fov=60)
-    _result(flow, flow.add(SAMPLER, panorama=panorama, rig=rig, noise_level=0.8, **shared)[2])
+    region = Choice("view", rig=_aimed(flow))
+    _result(flow, flow.add(REPAINT, panorama=panorama, region=region, noise_level=0.8, **shared))
 
 
 def edit(flow: Workflow, shared: dict[str, Any]) -> None:
     panorama, vae = _given(flow), shared["vae"]
     flow.column("One view")
-    rig = flow.add("StreetDiffCameraRig", rig="one view", heading=90, pitch=5, fov=60)
+    rig = _aimed(flow)
     view = flow.add("StreetDiffExtractViews", panorama=panorama, rig=rig)
     flow.column("Edit")
     links = {name: shared[name] for name in ("model", "positive", "negative")}
     latent = flow.add("KSampler", latent_image=flow.add("VAEEncode", pixels=view, vae=vae), denoise=0.5, **links)
     edited = flow.add("VAEDecode", samples=latent, vae=vae)
     flow.column("Back")
-    _result(flow, flow.add("StreetDiffStitch", views=edited, rig=rig, background=panorama))
+    _result(flow, flow.add("StreetDiffPasteViews", panorama=panorama, views=edited, rig=rig))
 
 
 def restyle(flow: Workflow, shared: dict[str, Any]) -> None:
     panorama = _given(flow)
     flow.column("Restyle")
     rig = flow.add("StreetDiffCameraRig", rig="sphere")
-    _result(flow, flow.add(SAMPLER, panorama=panorama, rig=rig, noise_level=0.55, **shared)[2])
+    links = {"panorama": panorama, "rig": rig, **shared}
+    _result(flow, flow.add("StreetDiffMultiViewSampler", mode="restyle", noise_level=0.55, **links)[2])
 
 
 def repair(flow: Workflow, shared: dict[str, Any]) -> None:
     panorama = _given(flow)
     flow.column("Repair")
-    _result(flow, flow.add(SAMPLER, panorama=panorama, repair=True, **shared)[2])
+    _result(flow, flow.add(REPAINT, panorama=panorama, region="seam and poles", **shared))
 
 
 def upscale(flow: Workflow, shared: dict[str, Any]) -> None:

@@ -24,7 +24,7 @@ OWN_WEIGHTS = (
 DRAFT_FIRST = """\
 2. To try seeds, change the seed of **Pano Branch**, select **Panorama draft** and press its play button.
 3. Press **Run** to finish the one you like. The draft is not sampled again.
-4. Each sampler's `preset` trades time for detail."""
+4. Each sampler's `preset` trades time for detail, and *custom* takes your own steps."""
 FROM_PLAN = "The **Street Plan** gives the layout and true 360° geometry; the prompt gives the look."
 USE_PAINTER = "The **Painter** needs *Nodes 2.0*, from ComfyUI's main menu, and shows the base map after one run."
 OWN_PANORAMA = "Replace **Sample Image** with **Load Image** to use your own 2:1 panorama."
@@ -107,24 +107,24 @@ TEMPLATES = {
         FLUX,
         heading="",
         negative="",
-        sampling={"steps": 4, "cfg": 1.0, "scheduler": "simple"},
+        sampling={"preset": 4, "cfg": 1.0, "scheduler": "simple"},
     ),
     "SD1.5 - photo to 360": Template(
-        "Replace **Sample Image** with **Load Image**, aim the **Camera Rig** as the photo was taken, and describe the "
-        "whole street. The photo's pixels are kept. For more photos, chain Camera Rigs through `earlier`, and join "
-        "the photos with **Create List**.",
+        "Replace **Sample Image** with **Load Image**, set **Aim Camera** as the photo was taken, and describe the "
+        "whole street. The photo's pixels are kept. For more photos, chain Aim Cameras through `earlier`, and connect "
+        "each photo to **Repaint 360** in that order.",
         SD15,
         job="photo",
     ),
     "SD1.5 - repaint": Template(
-        f"{OWN_PANORAMA} Aim the viewer at the place, copy its heading, pitch and fov to the **Camera Rig**, and "
-        "describe what should be there. Or paint a mask on Load Image and connect it to `mask`.",
+        f"{OWN_PANORAMA} Aim the viewer at the place, copy its heading, pitch and fov to **Aim Camera**, and "
+        "describe what should be there. Or paint a mask on Load Image, and set `region` to mask.",
         SD15,
         street="a flower shop with a green awning",
         job="repaint",
     ),
     "SD1.5 - edit one view": Template(
-        f"{OWN_PANORAMA} One view is cut out, edited as an ordinary picture, and stitched back. Put any nodes in the "
+        f"{OWN_PANORAMA} One view is cut out, edited as an ordinary picture, and pasted back. Put any nodes in the "
         "**Edit** group; only what they change is pasted.",
         SD15,
         street="a shop front covered in ivy",
@@ -155,14 +155,14 @@ TEMPLATES = {
     "SD1.5 - OpenStreetMap to 360": replace(
         SD15_PLAN,
         map="file",
-        about="Export a few blocks from openstreetmap.org, and press **Upload map**. Click the preview, or type a "
-        "latitude and longitude, to choose where you stand. Credit OpenStreetMap when you publish.",
+        about="Export a few blocks from openstreetmap.org, and press **Upload map**. Click the preview, or set "
+        "`location`, to choose where you stand. Credit OpenStreetMap when you publish.",
     ),
     "SD1.5 - BEV to six cameras": replace(
         SD15_PLAN,
         map="raster",
         about="Paints a car's six cameras from a 200x200 bird's-eye raster, with their labels. For a 16-bit raster of "
-        "your own, press **Upload map**. Raise `stops` to drive on.",
+        "your own, press **Upload map**. Set `stops` to several to drive on.",
     ),
     "SD1.5 - one map in several weathers": replace(
         SD15_PLAN,

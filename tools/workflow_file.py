@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .comfy_server import Server
+from .schemas import is_widget
 
 GAP, TITLE, SLOT, WIDGET = 24, 30, 20, 24
 
@@ -48,13 +49,14 @@ class Workflow:
 
     def add(self, kind: str, /, title: str = "", room: int = 0, download: Any = None, **values: Any) -> Output:
         """`room` is extra height, for text or a picture. `values` are widget values and links."""
-        specs, widgets, schema = self.server.inputs(kind), self.server.widget_defaults(kind), self.server.schemas[kind]
+        values, schema = self.server.filled(kind, values), self.server.schemas[kind]
+        specs, stored = self.server.inputs(kind, values), []
         if unknown := values.keys() - specs.keys():
             raise KeyError(f"{kind} has no input {unknown}")
-        stored = []
-        for name, default in widgets.items():
-            stored += [values.get(name, default), *["fixed"] * bool(specs[name][1].get("control_after_generate"))]
-        inputs = [{"name": name, "type": spec[0], "link": None} for name, spec in specs.items() if name not in widgets]
+        for name, spec in specs.items():
+            if is_widget(spec):
+                stored += [values[name], *["fixed"] * bool(spec[1].get("control_after_generate"))]
+        inputs = [{"name": name, "type": spec[0], "link": None} for name, spec in specs.items() if not is_widget(spec)]
         outputs = [
             {"name": n, "type": t, "links": []} for n, t in zip(schema["output_name"], schema["output"], strict=True)
         ]

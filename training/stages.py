@@ -12,10 +12,10 @@ from streetdiff_core.attention.lockstep import Pass, Record
 from streetdiff_core.attention.modules import PARTS
 from streetdiff_core.diffusers_backend.models import Parts
 from streetdiff_core.geometry.filters import resize
-from streetdiff_core.geometry.stitching import stitch_band
-from streetdiff_core.prompts.headings import Text, equally_long
+from streetdiff_core.geometry.stitching import stitch_scene
+from streetdiff_core.jobs.joint import Joint, sample_jointly
+from streetdiff_core.prompts.headings import Text
 from streetdiff_core.prompts.structure import PLAN_STRENGTHS, Structure, hints_for
-from streetdiff_core.sampling.joint import JointSampler
 
 from .branches import Branches
 from .draws import hint_strength, hints_shown, pass_sigma
@@ -60,9 +60,7 @@ def structures_of(
 @torch.no_grad()
 def batch_text(parts: Parts, captions: Sequence[str]) -> Text:
     known = {caption: parts.encode_text(caption) for caption in set(captions)}
-    texts = [known[caption] for caption in captions]
-    pooled = [text.pooled for text in texts if text.pooled is not None]
-    return Text(torch.cat(equally_long([text.tokens for text in texts])), torch.cat(pooled) if pooled else None)
+    return Text.stacked([known[caption] for caption in captions])
 
 
 class StageJob(nn.Module):
@@ -118,7 +116,7 @@ class StageJob(nn.Module):
         parts, structures = self.branches.views, structures_of(self.scenes, 0, self.controls, PLAN_STRENGTHS)
         texts = parts.encode_text(self.scenes.captions(0)[0]), parts.encode_text("")
         backend = self.branches.backend(*texts, 0, parts.family.cfg)
-        (street,) = JointSampler(backend, self.scenes.rig, self.scenes.ensemble, [structures] * 2).sample(seed=0)
+        (street,) = sample_jointly(backend, Joint(structures=structures, ensemble=self.scenes.ensemble))
         assert street.panorama is not None
-        band = stitch_band(street.views, self.scenes.rig)
+        band = stitch_scene(street.views, self.scenes.rig)
         return torch.cat([street.panorama, resize(band[None], *street.panorama.shape[:0:-1])[0]], 1)

@@ -11,12 +11,12 @@ import comfy.samplers
 import torch
 from torch import Tensor
 
-from ...streetdiff_core.errors import InputError
+from ...streetdiff_core.errors import InputError, require_finite
 from ...streetdiff_core.geometry.cameras import Camera
-from ...streetdiff_core.sampling.backend import Batch
+from ...streetdiff_core.sampling.backend import MODEL_FAULT, VAE_FAULT, Batch
 from ...streetdiff_core.sampling.batching import Batcher
 from ...streetdiff_core.sampling.noise import initial_noise
-from ...streetdiff_core.sampling.presets import STANDARD, Preset
+from ...streetdiff_core.sampling.presets import Preset
 from ...streetdiff_core.sampling.schedule import is_free, tail
 from ...streetdiff_core.sampling.wrapping import CircularConvolutions
 from . import conditioning
@@ -39,17 +39,16 @@ class ComfyBackend:
     vae: Any
     positive: Conditioning
     negative: Conditioning
-    steps: int
+    preset: Preset
     cfg: float
     sampler_name: str
     scheduler: str
     tiled_decode: bool = False
-    preset: str = STANDARD
 
     def __post_init__(self) -> None:
-        self.family, self.schedule, self.batcher = family_of(self.model), Preset.of(self.preset, self.steps), Batcher()
+        self.family, self.batcher = family_of(self.model), Batcher()
         self.is_flow = isinstance(self.model.get_model_object("model_sampling"), comfy.model_sampling.CONST)
-        self.least_guided_sigma = self.schedule.least_guided_sigma(is_flow=self.is_flow)
+        self.least_guided_sigma = self.preset.least_guided_sigma(is_flow=self.is_flow)
         latent_format = self.model.get_model_object("latent_format")
         self.channels, self.has_frames = latent_format.latent_channels, latent_format.latent_dimensions == 3
         self.places = conditioning.places_of(self.positive)
@@ -73,22 +72,24 @@ class ComfyBackend:
     def encode(self, pictures: Tensor) -> Tensor:
         """One at a time: a video VAE would take a batch for a film, and the peak of memory stays the same."""
         latents = torch.cat([self.vae.encode(one) for one in pictures.movedim(1, -1).split(1)])
+        require_finite(latents, *VAE_FAULT)
         return latents.squeeze(2) if self.has_frames else latents
 
     def decode(self, latents: Tensor) -> Tensor:
+        require_finite(latents, *MODEL_FAULT)
         decode = (
             partial(self.vae.decode_tiled, tile_x=64, tile_y=64, overlap=16) if self.tiled_decode else self.vae.decode
         )
         pictures = torch.cat([decode(one).float().cpu() for one in self._framed(latents).split(1)])
-        return pictures.flatten(0, -4).movedim(-1, 1)
+        return require_finite(pictures, *VAE_FAULT).flatten(0, -4).movedim(-1, 1)
 
     def _framed(self, cells: Tensor) -> Tensor:
         """(B, C, h, w) as the model takes it: for some, as films of one frame."""
         return cells.unsqueeze(2) if self.has_frames else cells
 
     def sigmas(self, noise_level: float) -> Tensor:
-        steps = self.schedule.steps(noise_level)
-        stock = comfy.samplers.KSampler(self.model, steps, "cpu", self.sampler_name, self.scheduler)
+        steps = self.preset.steps(noise_level)
+        stock = comfy.samplers.KSampler(self.model, steps, "cpu", self.sampler_name, self.presetr)
         return tail(stock.calculate_sigmas, steps, noise_level, is_flow=self.is_flow)
 
     def denoise(self, batch: Batch) -> Tensor:
@@ -137,7 +138,7 @@ class ComfyBackend:
         for hint in batch.hints:
             require_control_family(hint.structure.control, self.family)
         positive, negative = (
-            with_tokens(conditioning.at_place(self.positive, batch.place), self._adapters(batch)),
+            with_tokens(conditioning.at_places(self.positive, batch.places), self._adapters(batch)),
             self.negative,
         )
         if batch.wraps or batch.release is not None:

@@ -1,6 +1,6 @@
 """Stock CONDITIONING, with text per heading, made ready for one sampler call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import node_helpers
@@ -35,7 +35,20 @@ def _without(options: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if key not in keys}
 
 
-def at_place(conditioning: Conditioning, place: str) -> Conditioning:
+def at_places(conditioning: Conditioning, places: Sequence[str]) -> Conditioning:
+    """Each picture's text, as one row of every entry."""
+    by_picture = [_at_place(conditioning, place) for place in places]
+    if len(set(places)) < 2 or not places_of(conditioning):
+        return by_picture[0] if places else conditioning
+    entries = []
+    for number, (_, options) in enumerate(conditioning):
+        rows = (own[min(number, len(own) - 1)] for own in by_picture)
+        text = Text.stacked([Text(tokens, settings.get("pooled_output")) for tokens, settings in rows])
+        entries.append([text.tokens, options | {"pooled_output": text.pooled}])
+    return entries
+
+
+def _at_place(conditioning: Conditioning, place: str) -> Conditioning:
     """A place's text, with the settings that later nodes gave the street's, such as Flux's guidance."""
     if place not in (places := places_of(conditioning)):
         return conditioning

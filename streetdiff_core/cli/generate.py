@@ -1,13 +1,23 @@
 """`streetdiff generate`: a whole street from text."""
 
+import sys
+import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+import torch
+
 from ..errors import InputError, require_range
+from ..formats.street import write_street
 from ..formats.views import view_files
+from ..geometry.rigs import ring, sphere
 from ..geometry.sphere import MAX_PANORAMA_WIDTH
+from ..jobs.street import WholeStreet, paint_street
+from ..pictures import read_picture
 from ..prompts.places import Wording
-from ..prompts.structure import KINDS
+from ..prompts.structure import KINDS, PictureSource, backdrop_for
+from ..scene.presets import Street
+from .layouts import map_settings, plan_source
 from .options import DEFAULT_PROMPT, PLANS, add_map_options, add_painting_options, require_sampling, require_unused
 
 
@@ -31,16 +41,64 @@ def add_options(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     require_range("--size", args.size, 0, 2048)
     require_range("--width", args.width, 0, MAX_PANORAMA_WIDTH)
-    if args.structure and args.contour_controlnet:
-        raise InputError("--contour-controlnet reads a plan's lines. With --structure, name only --controlnet.")
-    try:
-        args.heading = [(float(degrees), text) for degrees, text in args.heading]
-    except ValueError:
-        raise InputError('--heading takes degrees and then text, as in --heading 90 "a red bus".') from None
+    headings = _headings(args)
     require_unused(args, *(args.out / name for name in ("panorama.jpg", "report.json", "plan.json")))
     require_unused(args, *view_files(args.out / "views"), *view_files(args.out / "raw"))
     require_sampling(args)
-    args.out.mkdir(parents=True, exist_ok=True)
-    from .painting import generate  # diffusers takes seconds to import
+    picture, plan = _structure_picture(args), plan_source(args.plan or Street.preset).plan(map_settings(args))
+    from tqdm import tqdm  # these come with the `cli` extra
 
-    generate(args)
+    from ..diffusers_backend.models import load_model
+    from . import painting
+
+    parts = load_model(args.model)
+    structures, size = painting.structures_of(args, parts, picture, plan), args.size or parts.family.view_size
+    job = WholeStreet(
+        structures=structures,
+        seed=args.seed,
+        sample_size=size,
+        rig=ring(size) if args.band else sphere(size),
+        refined_width=args.width or None,
+    )
+    started = time.perf_counter()
+    with tqdm(total=0, bar_format="{n:.1f} of {total} pictures, {elapsed}", disable=None) as progress:
+        wording = Wording(args.prompt, args.style, args.sky, args.ground)
+        backend = painting.backend_of(args, parts, wording, headings, progress)
+        with torch.inference_mode():
+            (street,) = paint_street(backend, job)
+
+    is_planned = bool(structures) and not picture
+    made_with = {
+        "model": args.model or "mini",
+        **{name: getattr(args, name) for name in ("prompt", "style", "negative", "seed")},
+        "heading": headings,
+        "plan": (args.plan or Street.preset) if is_planned else None,
+        "credit": plan.credit,
+        "cfg": backend.cfg,
+        "seconds": round(time.perf_counter() - started, 2),
+    }
+    write_street(args.out, street, ring(size), plan if is_planned else None, made_with)
+    print(args.out / "panorama.jpg")
+
+
+def _headings(args: Namespace) -> list[tuple[float, str]]:
+    try:
+        headings = [(float(degrees), text) for degrees, text in args.heading]
+    except ValueError:
+        raise InputError('--heading takes degrees and then text, as in --heading 90 "a red bus".') from None
+    for degrees, _ in headings:
+        require_range("--heading", degrees, -3600, 3600)
+    return headings
+
+
+def _structure_picture(args: Namespace) -> PictureSource | None:
+    if not args.structure:
+        if args.kind != KINDS[0]:
+            raise InputError("--kind says what --structure shows. Name a picture with it, or leave --kind out.")
+        return None
+    if args.contour_controlnet:
+        raise InputError("--contour-controlnet reads a plan's lines. With --structure, name only --controlnet.")
+    picture = PictureSource(read_picture(args.structure, backdrop_for(args.kind))[None], args.kind, "--structure")
+    if picture.report:
+        print(picture.report, file=sys.stderr)
+    return picture

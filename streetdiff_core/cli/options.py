@@ -32,6 +32,8 @@ def require_unused(args: Namespace, *paths: Path) -> None:
 def require_sampling(args: Namespace) -> None:
     require_range("--seed", args.seed, 0, SEED_RANGE - 1)
     Preset.of(args.preset, args.steps)
+    if args.cfg is not None:
+        require_range("--cfg", args.cfg, 0, 100)
     if not all(map(find_spec, ("diffusers", "transformers"))):
         raise InputError('Painting needs diffusers. Install the `cli` extra: pip install ".[cli]" in a clone.')
 

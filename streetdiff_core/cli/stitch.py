@@ -7,7 +7,7 @@ from ..errors import require_choice
 from ..formats.panoramas import gpano
 from ..formats.views import read_views
 from ..geometry.sphere import Sphere
-from ..geometry.stitching import by_camera, covered_band, natural_width, stitch
+from ..jobs.stitch import BAND, KEEP_EXPOSURE, LABELS, MATCH_EXPOSURE, SPHERE, Stitching, stitch_views
 from ..pictures import SUFFIXES, write_picture
 from .options import LABELS_HELP, RIGS, require_unused
 
@@ -26,8 +26,7 @@ def run(args: Namespace) -> None:
     require_choice("The ending of --out", args.out.suffix.lower(), SUFFIXES)
     require_unused(args, args.out)
     pictures, rig = read_views(args.folder, args.rig)
-    views = by_camera(pictures, rig)
-    width = args.width or natural_width(views, rig)
-    sphere = covered_band(rig, width) if args.band else Sphere.spanning(width)
-    panoramas, _ = stitch(views, rig, sphere, match_exposure=not args.keep_exposure, nearest=args.labels)
-    write_picture(panoramas[0], args.out, gpano(sphere))
+    blend = LABELS if args.labels else KEEP_EXPOSURE if args.keep_exposure else MATCH_EXPOSURE
+    job = Stitching(views=pictures, rig=rig, shape=BAND if args.band else SPHERE, width=args.width or None, blend=blend)
+    (panorama,), _ = stitch_views(job)
+    write_picture(panorama, args.out, gpano(Sphere.of(panorama)))

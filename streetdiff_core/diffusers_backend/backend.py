@@ -13,8 +13,9 @@ from tqdm import tqdm
 
 from ..attention.lockstep import Pass, Record
 from ..attention.modules import LATENT_CHANNELS, Coupling
+from ..errors import require_finite
 from ..prompts.headings import HeadingText, Regions, Text
-from ..sampling.backend import Batch
+from ..sampling.backend import MODEL_FAULT, VAE_FAULT, Batch
 from ..sampling.batching import Batcher
 from ..sampling.joint import Ensemble, pack
 from ..sampling.noise import initial_noise
@@ -60,10 +61,13 @@ class DiffusersBackend:
             self.progress.total += pictures
 
     def encode(self, pictures: Tensor) -> Tensor:
-        return torch.cat([self.parts.encode(2 * one.to(self.device) - 1) for one in pictures.split(1)])
+        latents = torch.cat([self.parts.encode(2 * one.to(self.device) - 1) for one in pictures.split(1)])
+        return require_finite(latents, *VAE_FAULT)
 
     def decode(self, latents: Tensor) -> Tensor:
-        return torch.cat([(self.parts.decode(one) / 2 + 0.5).clamp(0, 1).cpu() for one in latents.split(1)])
+        require_finite(latents, *MODEL_FAULT)
+        pictures = torch.cat([self.parts.decode(one).cpu() for one in latents.split(1)])
+        return (require_finite(pictures, *VAE_FAULT) / 2 + 0.5).clamp(0, 1)
 
     def denoise(self, batch: Batch) -> Tensor:
         return self.batcher.denoise(self._denoise, batch, len(batch.lenses))
@@ -75,7 +79,8 @@ class DiffusersBackend:
     def guided(self, batch: Batch) -> Callable[..., Tensor]:
         """The guided estimate of a batch's clean latents, from noisy ones, sigma, and a pass for each prompt."""
         regions = batch.regions(self.headings)
-        positive = self.places.get(batch.place, self.positive)
+        by_picture = [self.places.get(place, self.positive) for place in batch.places] or [self.positive]
+        positive = by_picture[0] if all(text is by_picture[0] for text in by_picture) else Text.stacked(by_picture)
         texts = [(positive, regions.positive), (self.negative, regions.negative)][: 1 if self.cfg == 1 else 2]
         prompts = [(text, arrange(text) if regions.texts else text) for text, arrange in texts]
         hints = [replace(hint, pictures=hint.pictures.to(self.device, self.parts.unet.dtype)) for hint in batch.hints]

@@ -88,6 +88,10 @@ class Camera:
         shift = np.array([[1, 0, (width - self.width) // 2], [0, 1, (height - self.height) // 2], [0, 0, 1]])
         return replace(self, width=width, height=height, intrinsic=as_matrix(shift @ self.intrinsic))
 
+    def widened(self, factor: float) -> "Camera":
+        """The same grid, with its focal length divided by a factor."""
+        return replace(self, intrinsic=as_matrix(np.array(self.intrinsic) / [factor, factor, 1]))
+
     def centred(self) -> "Camera":
         """The same view direction from the ego origin, where a panorama is taken."""
         pose = np.array(self.cam_to_ego)

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor
-from torch.nn.functional import max_pool2d
+from torch.nn.functional import adaptive_max_pool2d, interpolate, max_pool2d
 
+from ..errors import InputError
 from .cameras import Camera
-from .filters import is_inside, off_centre
+from .filters import is_inside, off_centre, wrap_columns
 from .sphere import Sphere, angles, direction
 
 TILE_STEP = 0.8  # of a tile's field of view; the rest overlaps its neighbours
@@ -16,6 +19,8 @@ MAX_TILE_FOV = 75.0
 FITTED_SHARE = 0.7  # of a fitted view's width that the mask takes; the rest is context
 MAX_FITTED_FOV = 122.0
 MOST_MASK_RAYS = 20_000
+MAX_TILES = 10_000
+PART_GRID = (90, 180)  # marks that touch on this grid are one part of a mask
 
 
 def tiles(sphere: Sphere, size: int) -> list[Camera]:
@@ -24,12 +29,40 @@ def tiles(sphere: Sphere, size: int) -> list[Camera]:
     step = TILE_STEP * fov
     reach = sphere.max_pitch if sphere.is_full else max(0, sphere.max_pitch - step / 2)
     rows = math.ceil(2 * reach / step) + 1
-    cameras = []
+    counts = {}
     for pitch in torch.linspace(reach, -reach, rows).tolist():
         widest = math.cos(math.radians(max(0, abs(pitch) - step / 2)))
-        count = 1 if abs(pitch) == 90 else math.ceil(360 * widest / step)
-        cameras += [Camera.looking(360 * i / count, pitch, fov, size, "tile") for i in range(count)]
-    return cameras
+        counts[pitch] = 1 if abs(pitch) == 90 else math.ceil(360 * widest / step)
+    if (total := sum(counts.values())) > MAX_TILES:
+        raise InputError(
+            f"Painting a {sphere.width} px panorama through {size} px views takes {total:,} of them, and "
+            f"{MAX_TILES:,} is the most. Lower the width, or raise sample_size."
+        )
+    return [Camera.looking(360 * i / n, pitch, fov, size, "tile") for pitch, n in counts.items() for i in range(n)]
+
+
+def interior(cameras: Sequence[Camera], sphere: Sphere, feather: float) -> Tensor:
+    """A mask (H, W) of what the cameras see together, which fades to 0 over some degrees before its border."""
+    rays, unseen = sphere.rays(), torch.ones(sphere.height, sphere.width, dtype=torch.bool)
+    for camera in cameras:
+        unseen &= ~is_inside(camera.locate(rays))
+    if not unseen.any():
+        return torch.ones(unseen.shape)
+    margin, pixel = sphere.width // 8, (2 * sphere.max_pitch / sphere.height, 360 / sphere.width)
+    degrees = ndimage.distance_transform_edt(~wrap_columns(unseen, margin).numpy(), pixel)[:, margin:-margin]
+    return torch.from_numpy(degrees / feather).float().clamp(max=1)
+
+
+def separate_parts(mask: Tensor, most: int) -> list[Tensor]:
+    """A mask's marks that lie apart, each as a sparse mask of its own, or nothing if there are more than `most`."""
+    marked = adaptive_max_pool2d(mask[None], PART_GRID)[0] > 0
+    numbers = torch.from_numpy(ndimage.label(marked.numpy(), np.ones((3, 3)))[0])
+    for row in (numbers[:, 0] * numbers[:, -1]).nonzero()[:, 0]:  # a mark that crosses the seam
+        numbers[numbers == numbers[row, -1].item()] = numbers[row, 0].item()
+    if len(found := numbers[marked].unique()) > most:
+        return []
+    regions = (interpolate((numbers == n).byte()[None, None], mask.shape, mode="nearest-exact")[0, 0] for n in found)
+    return [(mask * region).to_sparse() for region in regions]
 
 
 def masked_rays(mask: Tensor, sphere: Sphere) -> Tensor:
@@ -68,14 +101,14 @@ def disjoint_sets(cameras: Mapping[int, Camera]) -> list[dict[int, Camera]]:
     rays = torch.stack([camera.resized(24, 24).rays().flatten(0, 1) for camera in views])
     axes = torch.stack([camera.rotation[:, 2] for camera in views])
     radii = 1.1 * (rays @ axes[..., None]).amin((1, 2)).acos()
-    are_near = (axes @ axes.T).clamp(-1, 1).acos() < radii + radii[:, None]
 
     def overlap(a: int, b: int) -> bool:
         return any((off_centre(views[i].locate(rays[j])) < 0.98).any() for i, j in ((a, b), (b, a)))
 
     homes: list[int] = []
     for a in range(len(views)):
-        taken = {homes[b] for b in are_near[a, :a].nonzero()[:, 0].tolist() if overlap(a, b)}
+        is_near = (axes[:a] @ axes[a]).clamp(-1, 1).acos() < radii[:a] + radii[a]
+        taken = {homes[b] for b in is_near.nonzero()[:, 0].tolist() if overlap(a, b)}
         homes.append(min(set(range(len(taken) + 1)) - taken))
     pairs = list(zip(cameras.items(), homes, strict=True))
     return [dict(item for item, own in pairs if own == home) for home in range(max(homes) + 1)]

@@ -11,6 +11,7 @@ from torch.nn.functional import grid_sample, interpolate, pad
 # Filters cut a little above the target's Nyquist rate, so that all the detail which it can hold arrives.
 HEADROOM = 1.25
 LOBES = 4
+EDGE_FADE = 0.05
 TILE = 32  # rows or columns that one matrix product filters
 BLOCK_PIXELS = 2**18  # worked on at a time, so that temporaries stay in the processor's cache
 
@@ -105,6 +106,11 @@ def nearest_known(known: np.ndarray) -> tuple[np.ndarray, ...]:
 def off_centre(positions: Tensor) -> Tensor:
     """For positions (..., 2): 0 at a picture's centre, and 1 all along its edges."""
     return torch.maximum(*positions.abs().unbind(-1))
+
+
+def edge_fade(positions: Tensor) -> Tensor:
+    """For positions (..., 2): 1 in a picture, falling to 0 over its last few pixels."""
+    return ((1 + 1e-5 - off_centre(positions)) / EDGE_FADE).clamp(0, 1)
 
 
 def is_inside(positions: Tensor) -> Tensor:

@@ -76,6 +76,12 @@ class Sphere:
         """Pixels per radian."""
         return self.width / math.tau
 
+    def at_width(self, width: int) -> "Sphere":
+        """The same latitudes, in square pixels."""
+        if width == self.width:
+            return self
+        return Sphere(width, max(round(width * self.max_pitch / 180), math.ceil(width / 8)))
+
     def resized(self, width: int, height: int) -> "Sphere":
         """The same latitudes on another grid."""
         return self if (width, height) == (self.width, self.height) else Sphere(width, height, self.max_pitch)

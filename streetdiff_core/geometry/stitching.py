@@ -1,32 +1,31 @@
 """From a rig's views to one panorama."""
 
+import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, interpolate, max_pool2d
+from torch.nn.functional import interpolate
 
 from ..errors import InputError, require_pixels
-from .filters import blank, clamp_like, is_inside, look_up, off_centre
-from .patches import Patch, patches, thinned
-from .projection import extract
+from .filters import blank, clamp_like, edge_fade, is_inside, look_up, off_centre
+from .patches import patches, thinned
 from .rigs import Rig
 from .sphere import MAX_PANORAMA_WIDTH, Sphere
 
 CENTRE_FALLOFF = 0.1  # SphereDiff's: one view dominates almost everywhere, so nothing is averaged into blur
-EDGE_FADE = 0.05
 NO_WEIGHT = 1e-30
 ASPECT_TOLERANCE = 0.02
-UNCHANGED = 2 / 255  # more than a trip through an 8-bit file alters
-EDIT_MARGIN = 6  # view pixels round an edit that are pasted with it
+BAND_SHARE = 0.9  # of all that a rig sees, which its band must hold to stand for it
+PROBE = Sphere.spanning(720)
 
 
-def by_camera(pictures: Sequence[Tensor], rig: Rig) -> list[Tensor]:
+def by_camera(pictures: Sequence[Tensor], rig: Rig, name: str = "views") -> list[Tensor]:
     """Pictures (C, H, W), scene after scene, as one batch (B, C, H, W) per camera."""
     if not pictures or len(pictures) % len(rig):
         raise InputError(
-            f"views: got {len(pictures)} pictures for a rig of {len(rig)} cameras. "
-            "Give one picture per camera, or the rig that these views were made with."
+            f"{name}: got {len(pictures)} pictures for a rig of {len(rig)} cameras. "
+            "Give one picture per camera, or the rig that they were made with."
         )
     batches = []
     for index, camera in enumerate(rig.cameras):
@@ -34,11 +33,11 @@ def by_camera(pictures: Sequence[Tensor], rig: Rig) -> list[Tensor]:
         height, width = own[0].shape[-2:]
         if abs(width / height * camera.height / camera.width - 1) > ASPECT_TOLERANCE:
             raise InputError(
-                f"views: picture {index} is {width}x{height}, but camera {camera.name} is "
-                f"{camera.width}x{camera.height}. Resize views without cropping, or give their own rig."
+                f"{name}: picture {index} is {width}x{height}, but camera {camera.name} is "
+                f"{camera.width}x{camera.height}. Resize it without cropping, or give its own rig."
             )
         if any(picture.shape != own[0].shape for picture in own):
-            raise InputError(f"views: camera {camera.name} has pictures of several sizes. Resize them to one.")
+            raise InputError(f"{name}: camera {camera.name} has pictures of several sizes. Resize them to one.")
         batches.append(torch.stack(own))
     return batches
 
@@ -49,17 +48,34 @@ def natural_width(views: Sequence[Tensor], rig: Rig) -> int:
     return min(MAX_PANORAMA_WIDTH, 16 * max(1, round(density / 2)))
 
 
-def covered_band(rig: Rig, width: int) -> Sphere:
-    """The tallest band that a rig covers all the way round."""
-    probe = Sphere.spanning(720)
-    rays = probe.rays()
-    covered = torch.zeros(probe.height, probe.width, dtype=torch.bool)
+def _covered(rig: Rig) -> Tensor:
+    """What a rig sees (H, W) of `PROBE`."""
+    rays, covered = PROBE.rays(), torch.zeros(PROBE.height, PROBE.width, dtype=torch.bool)
     for camera in rig.cameras:
         covered |= is_inside(camera.locate(rays))
-    if covered.all():
+    return covered
+
+
+def covered_pitch(rig: Rig) -> float:
+    """How many degrees from the horizon a rig covers all the way round."""
+    gaps = PROBE.pitches()[~_covered(rig).all(1)]
+    return max(0, float(gaps.abs().min()) - 0.5) if len(gaps) else 90.0
+
+
+def covered_band(rig: Rig, width: int) -> Sphere:
+    """The tallest band that a rig covers all the way round, or the lowest that a panorama may be."""
+    if (pitch := covered_pitch(rig)) == 90:
         return Sphere.spanning(width)
-    max_pitch = float(probe.pitches()[~covered.all(1)].abs().min()) - 0.5
-    return Sphere(width, max(2 * int(width * max_pitch / 360), -(-width // 8)))
+    return Sphere(width, max(2 * int(width * pitch / 360), math.ceil(width / 8)))
+
+
+def fitting_grid(rig: Rig, width: int) -> Sphere:
+    """The covered band, if the views fill it and show little else. Otherwise the whole sphere."""
+    band, pitches = covered_band(rig, width), PROBE.pitches()
+    seen = _covered(rig).float().mean(1) * pitches.deg2rad().cos()
+    is_filled = band.max_pitch <= covered_pitch(rig)
+    holds_most = seen[pitches.abs() <= band.max_pitch].sum() >= BAND_SHARE * seen.sum()
+    return band if is_filled and holds_most else Sphere.spanning(width)
 
 
 def exposure_gains(views: Sequence[Tensor], rig: Rig) -> Tensor:
@@ -105,44 +121,12 @@ def stitch(
     return panoramas, total.gt_(NO_WEIGHT)
 
 
-def paste(views: Sequence[Tensor], rig: Rig, backgrounds: Tensor, *, nearest: bool = False) -> tuple[Tensor, Tensor]:
-    """Panoramas (B, C, H, W) with what was edited in their views, and how much each pixel (B, H, W) took from them.
-
-    What a view shows unchanged keeps the background's own pixels, which may be finer than the view's.
-    """
-    sphere, scenes = Sphere.of(backgrounds, "background"), max(len(views[0]), len(backgrounds))
-    if {len(views[0]), len(backgrounds)} - {1, scenes}:
-        raise InputError(f"Batch sizes differ: views has {len(views[0])} scenes, background has {len(backgrounds)}.")
-    require_pixels(scenes * sphere.width * sphere.height, "Stitch fewer scenes")
-    panoramas = backgrounds.expand(scenes, -1, -1, -1).clone()
-    taken = torch.zeros_like(panoramas[:, :1])
-    for camera, view in zip(rig.cameras, views, strict=True):
-        (original,) = extract(backgrounds, [camera.resized(view.shape[3], view.shape[2])], nearest=nearest)
-        edited = ((view - original).abs().amax(1, keepdim=True) > UNCHANGED).float()
-        patch = Patch.of(camera, sphere)
-        if nearest:
-            opacity = look_up(edited, patch.positions, "nearest") * is_inside(patch.positions)
-            colours = look_up(view, patch.positions, "nearest")
-        else:
-            wide = max_pool2d(edited, 2 * EDIT_MARGIN + 1, 1, EDIT_MARGIN)
-            soft = avg_pool2d(wide, EDIT_MARGIN + 1, 1, EDIT_MARGIN // 2, count_include_pad=False)
-            opacity = look_up(soft, patch.positions, "bilinear") * _fade(patch.positions)
-            colours = clamp_like(look_up(thinned(view, camera, sphere), patch.positions), view)
-        patch.blend(panoramas, colours, opacity)
-        patch.write(taken, patch.read(taken).maximum(opacity))
-    return panoramas, taken[:, 0]
-
-
-def stitch_band(pictures: Sequence[Tensor], rig: Rig, most_width: int = MAX_PANORAMA_WIDTH) -> Tensor:
-    """One scene's views (C, h, w) as the band (C, H, W) that they cover, at their own detail."""
+def stitch_scene(pictures: Sequence[Tensor], rig: Rig, most_width: int = MAX_PANORAMA_WIDTH) -> Tensor:
+    """One scene's views (C, h, w) as a panorama (C, H, W) of all that they cover, at their own detail."""
     views = by_camera(pictures, rig)
-    return stitch(views, rig, covered_band(rig, min(most_width, natural_width(views, rig))))[0][0]
-
-
-def _fade(positions: Tensor) -> Tensor:
-    return ((1 + 1e-5 - off_centre(positions)) / EDGE_FADE).clamp(0, 1)
+    return stitch(views, rig, fitting_grid(rig, min(most_width, natural_width(views, rig))))[0][0]
 
 
 def _weight(positions: Tensor) -> Tensor:
     radius = torch.add(*positions.square().unbind(-1)).sqrt_().clamp_(max=2)
-    return (radius / -CENTRE_FALLOFF).exp_().mul_(_fade(positions))
+    return (radius / -CENTRE_FALLOFF).exp_().mul_(edge_fade(positions))

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..geometry.projection import extract
 from ..geometry.rigs import Rig, ring
 from ..geometry.sphere import Sphere
-from ..geometry.stitching import by_camera, stitch_band
+from ..geometry.stitching import by_camera, stitch_scene
 from .consistency import detail, overlap_psnr, seam_ratio
 
 NAMES = ("seam_ratio", "overlap_psnr", "detail", "coverage")
@@ -30,7 +30,7 @@ def summary(panoramas: Sequence[Tensor], views: Sequence[Tensor], rig: Rig | Non
     if views:
         rig = rig or ring()
         scenes = [list(scene) for scene in zip(*by_camera(views, rig), strict=True)]
-        panoramas = panoramas or [stitch_band(scene, rig) for scene in scenes]
+        panoramas = panoramas or [stitch_scene(scene, rig) for scene in scenes]
         overlap = fmean(overlap_psnr(scene, rig) for scene in scenes) if len(rig) > 1 else math.nan
     else:
         rig, overlap = ring(Sphere.of(panoramas[0]).width // 4), math.nan

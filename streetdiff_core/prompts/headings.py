@@ -21,8 +21,14 @@ FEATHER = 10.0  # degrees over which one region gives way to the next
 
 @dataclass(frozen=True)
 class Text:
-    tokens: Tensor  # (1, L, D)
-    pooled: Tensor | None = None  # (1, P)
+    tokens: Tensor  # (B, L, D), with one row for each picture or one for all
+    pooled: Tensor | None = None  # (B, P)
+
+    @classmethod
+    def stacked(cls, texts: Sequence["Text"]) -> "Text":
+        """One row for each of these texts."""
+        pooled = [text.pooled for text in texts if text.pooled is not None]
+        return cls(torch.cat(equally_long([text.tokens for text in texts])), torch.cat(pooled) if pooled else None)
 
     def joined(self, other: "Text") -> "Text":
         if other.tokens.shape[-1] != self.tokens.shape[-1]:
@@ -32,7 +38,8 @@ class Text:
             if self.pooled is None or other.pooled is None
             else (self.pooled + other.pooled.to(self.pooled)) / 2
         )
-        return Text(torch.cat([self.tokens, other.tokens.to(self.tokens)], 1), pooled)
+        added = other.tokens.to(self.tokens).expand(len(self.tokens), -1, -1)
+        return Text(torch.cat([self.tokens, added], 1), pooled)
 
 
 @dataclass(frozen=True)
@@ -60,9 +67,11 @@ def _headings(lens: Lens, height: int, width: int) -> Tensor:
 class Regions:
     """The regions of one batch of equally sized pictures. Headings that none of them sees are left out."""
 
-    def __init__(self, texts: Sequence[HeadingText], lenses: Sequence[Lens]) -> None:
-        self.lenses = lenses
-        self.texts = [text for text in texts if any(text.claim(_headings(lens, 32, 128)).any() for lens in lenses)]
+    def __init__(self, texts: Sequence[HeadingText], lenses: Sequence[Lens], exempt: Sequence[int] = ()) -> None:
+        """The pictures whose numbers are `exempt` take no heading's text."""
+        self.lenses, self.exempt = lenses, list(exempt)
+        seen = [_headings(lens, 32, 128) for row, lens in enumerate(lenses) if texts and row not in exempt]
+        self.texts = [text for text in texts if any(text.claim(headings).any() for headings in seen)]
         self._routes: dict[tuple[int, int], tuple[Tensor, Tensor]] = {}
         self._pending: tuple[Tensor, Tensor, int]
 
@@ -70,6 +79,7 @@ class Regions:
         """Each region's share (B, R, height * width) of each cell; they sum to 1."""
         headings = torch.stack([_headings(lens, height, width) for lens in self.lenses])
         claims = torch.stack([text.claim(headings) for text in self.texts], 1)
+        claims[self.exempt] = 0
         total = claims.sum(1, keepdim=True)
         return torch.cat([(1 - total).clamp(min=0), claims / total.clamp(min=1)], 1)
 
@@ -77,8 +87,9 @@ class Regions:
         """The context for `split`, and each view's own pooled vector. A panorama keeps the global one."""
         regions, pooled = [text, *(text.joined(local.text) for local in self.texts)], text.pooled
         if pooled is not None and isinstance(self.lenses[0], Camera):
-            by_region = torch.cat([region.pooled for region in regions if region.pooled is not None])
-            pooled = self.weights(32, 32).mean(2).to(pooled) @ by_region
+            by_region = torch.stack([region.pooled for region in regions if region.pooled is not None], 1)
+            shares = self.weights(32, 32).mean(2).to(pooled)
+            pooled = (shares[..., None] * by_region).sum(1)
         return Text(_interleave([region.tokens for region in regions]), pooled)
 
     def negative(self, text: Text) -> Text:

@@ -141,6 +141,13 @@ def plan_structures(scene: Scene, segmentation_control: Any, contour_control: An
     return [Structure(control, PlanSource(scene, kind), strength) for control, (kind, strength) in wanted if control]
 
 
+def scene_of(structures: Sequence[Structure]) -> Scene | None:
+    """The one plan that all the structures render, if there is one."""
+    scenes = [each.source.scene for each in structures if isinstance(each.source, PlanSource)]
+    is_one_plan = len(scenes) == len(structures) and all(scene.plan == scenes[0].plan for scene in scenes)
+    return scenes[0] if scenes and is_one_plan else None
+
+
 @dataclass(frozen=True)
 class Hint:
     structure: Structure

@@ -11,10 +11,15 @@ from ..errors import InputError
 from ..geometry.cameras import Camera, Lens
 from ..mini.architecture import LATENT_SCALE, TEXT_WIDTH
 from ..prompts.headings import HeadingText, Regions
-from ..prompts.places import GROUND, SKY, STREET
+from ..prompts.places import GROUND, SKY
 from ..prompts.structure import Hint
 from .noise import Draw
 
+MODEL_FAULT = (
+    "The model's output",
+    "Try fp32 or bf16, a lower cfg, or no LoRAs; if it stays, the model's file may be damaged",
+)
+VAE_FAULT = "The VAE's output", "Run the VAE in fp32 (in ComfyUI, --fp32-vae), or load one that was made for fp16"
 UNET_STRIDE = 8  # latent cells in one cell of the deepest level; a wrapped width must be a multiple
 
 
@@ -35,12 +40,12 @@ class Family:
         unit = UNET_STRIDE * self.latent_scale
         return unit * max(1, round(width / unit)), unit * max(1, round(height / unit))
 
-    def native(self, width: int, height: int, side: int = 0) -> tuple[int, int]:
+    def native(self, width: int, height: int, side: int | None = None) -> tuple[int, int]:
         """A size of this shape with the area of a square of `side`, by default the model's own."""
         scale = (side or self.view_size) / math.sqrt(width * height)
         return self.fit(width * scale, height * scale)
 
-    def native_camera(self, camera: Camera, side: int = 0) -> Camera:
+    def native_camera(self, camera: Camera, side: int | None = None) -> Camera:
         return camera.resized(*self.native(camera.width, camera.height, side))
 
 
@@ -70,21 +75,20 @@ class Batch:
     noise_level: float = 1.0
     release: Tensor | None = None  # (B, 1, h, w), see `schedule.is_free`
     wraps: bool = False
-    place: str = STREET  # whose text it takes
+    places: Sequence[str] = ()  # whose text each picture takes; by default the street's
 
     def latent_shape(self, family: Family, channels: int) -> tuple[int, int, int]:
         return channels, self.lenses[0].height // family.latent_scale, self.lenses[0].width // family.latent_scale
 
     def regions(self, headings: Sequence[HeadingText]) -> Regions:
         """Text for a heading says nothing of the sky or the ground."""
-        return Regions(() if self.place in (SKY, GROUND) else headings, self.lenses)
+        return Regions(headings, self.lenses, [row for row, place in enumerate(self.places) if place in (SKY, GROUND)])
 
     def part(self, rows: slice) -> "Batch":
         hints = [Hint(hint.structure, hint.pictures[rows], hint.covered[rows]) for hint in self.hints]
         latents, release = (None if x is None else x[rows] for x in (self.latents, self.release))
-        return replace(
-            self, lenses=self.lenses[rows], draws=self.draws[rows], hints=hints, latents=latents, release=release
-        )
+        lenses, draws, places = self.lenses[rows], self.draws[rows], self.places[rows]
+        return replace(self, lenses=lenses, draws=draws, hints=hints, latents=latents, release=release, places=places)
 
 
 class Backend(Protocol):

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import adaptive_max_pool2d, interpolate
 
 from ..geometry.cameras import Camera
-from ..geometry.filters import blank, clamp_like, look_up, resize
+from ..geometry.filters import blank, clamp_like, edge_fade, look_up, resize
 from ..geometry.patches import patches, thinned
 from ..geometry.projection import extract
 from ..geometry.sphere import Sphere
@@ -15,6 +15,7 @@ from .blending import release_ramp, without_masked
 
 OVERSAMPLING = 16  # canvas width per unit of focal length: 4096 for 90° views of 512 px
 MAX_UPSCALED_WIDTH = 8192
+PAINTED_OVER, STILL_BRIGHT = 0.5, 0.75  # a highlight returns in part between these levels
 FADE = 0.25  # of the release ramp: the outer eighth of a ring view on each side
 
 
@@ -25,16 +26,21 @@ def lossless_width(cameras: Sequence[Camera]) -> int:
 
 class Canvas:
     def __init__(self, panorama: Tensor, width: int = 0, *, whole: bool = False) -> None:
-        """A copy of a panorama (1, 3, H, W) at another width. With `whole`, a band's edges go on to the poles."""
+        """A copy of a panorama (1, 3, H, W) at another width. With `whole`, a band's edges go on to the poles.
+
+        Models know nothing brighter than white, so an HDR panorama is clipped until `restore_highlights`.
+        """
         source, self.source = Sphere.of(panorama), panorama
-        self.sphere = source if width in (0, source.width) else Sphere.spanning(width, source.max_pitch)
+        self.sphere, self.is_hdr = source.at_width(width or source.width), bool(panorama.amax() > 1)
         height, margin = self.sphere.height, 0
         if whole:
             self.sphere = Sphere.spanning(self.sphere.width)
             margin = (self.sphere.height - height) // 2
-        band = resize(panorama, self.sphere.width, self.sphere.height - 2 * margin, wraps=True)
+        clipped = panorama.clamp(max=1) if self.is_hdr else panorama
+        band = resize(clipped, self.sphere.width, self.sphere.height - 2 * margin, wraps=True)
         self.pixels, end = blank(1, 3, self.sphere.height, self.sphere.width), self.sphere.height - margin
-        self.pixels[:, :, margin:end] = band
+        self.source_rows = slice(margin, end)
+        self.pixels[:, :, self.source_rows] = band
         self.pixels[:, :, :margin], self.pixels[:, :, end:] = band[:, :, :1], band[:, :, -1:]
         self.touched = torch.zeros(self.sphere.height, self.sphere.width, dtype=torch.bool)
 
@@ -44,7 +50,7 @@ class Canvas:
 
     def sized(self, mask: Tensor) -> Tensor:
         """A mask (h, w) on the canvas's pixels."""
-        size = self.touched.shape
+        size, mask = self.touched.shape, mask.to_dense()
         return mask if mask.shape == size else interpolate(mask[None, None], size, mode="bilinear")[0, 0]
 
     def erase(self, mask: Tensor) -> None:
@@ -53,24 +59,47 @@ class Canvas:
         rows = slice(max(0, int(marked[0]) - 8), int(marked[-1]) + 9)
         self.pixels[0, :, rows] = without_masked(self.pixels[0, :, rows], mask[rows])
 
-    def paint(self, camera: Camera, view: Tensor, mask: Tensor | None = None, *, flat: bool = False) -> None:
-        """Write a view (3, h, w), fading in from its edges. No pixel outside it, or outside the mask, changes."""
+    def paint(
+        self,
+        camera: Camera,
+        view: Tensor,
+        mask: Tensor | None = None,
+        unheld: Tensor | None = None,
+        *,
+        flat: bool = False,
+    ) -> None:
+        """Write a view (3, h, w), fading in from its edges but where `unheld` (H, W) is 1.
+
+        No pixel outside the view, or outside the mask (H, W), changes.
+        """
         source, peak = thinned(view[None], camera, self.sphere), view.amax()
         for (patch,) in map(dict.values, patches([camera], self.sphere)):
             opacity = (release_ramp(patch.positions, flat=flat) / (1 if flat else FADE)).clamp(max=1)
+            if unheld is not None:
+                opacity = opacity.maximum(edge_fade(patch.positions) * patch.read(unheld))
             opacity = opacity if mask is None else opacity * patch.read(mask)
             if opacity.any():
                 patch.blend(self.pixels, clamp_like(look_up(source, patch.positions), peak), opacity)
                 patch.add(self.touched, opacity > 0)
 
+    def restore_highlights(self, *, everywhere: bool = False) -> None:
+        """Add the source's light above white, unless what shone there has been painted over."""
+        if not self.is_hdr:
+            return
+        band = self.pixels[0, :, self.source_rows]
+        kept = 1 if everywhere else band.amax(0).sub_(PAINTED_OVER).div_(STILL_BRIGHT - PAINTED_OVER).clamp_(0, 1)
+        for channel, source in zip(band, self.source[0], strict=True):
+            excess = (source - 1).clamp_(min=0)[None, None]
+            channel += interpolate(excess, channel.shape, mode="bilinear")[0, 0].mul_(kept)
+
     def finished(self, least_width: int) -> Tensor:
         """The panorama (3, H, W) without its oversampling. If only a part was painted, the rest is the source's."""
         source = Sphere.of(self.source)
         goes_round = self.touched[self.sphere.height // 2].all()
-        is_partial = abs(source.max_pitch - self.sphere.max_pitch) < 1 and not goes_round
-        if not is_partial or source == self.sphere:
+        is_same_span = abs(source.max_pitch - self.sphere.max_pitch) < 1
+        if goes_round or not is_same_span or source == self.sphere:
             width = min(self.sphere.width, max(source.width, least_width))
-            height = round(self.sphere.height * width / self.sphere.width)
+            height = source.height if is_same_span and width == source.width else self.sphere.at_width(width).height
             return resize(self.pixels, width, height, wraps=True)[0]
         touched = adaptive_max_pool2d(self.touched[None].float(), (source.height, source.width)) > 0
         return resize(self.pixels, source.width, source.height, wraps=True).where(touched, self.source)[0]

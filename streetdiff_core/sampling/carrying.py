@@ -6,14 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d
 
-from ..errors import InputError
+from ..geometry.cameras import Camera
 from ..geometry.sphere import Sphere
-from ..prompts.structure import PlanSource
 from ..scene.render import Frame, Scene
 from ..scene.transfer import Painted, fill_gaps
-from .noise import SEED_RANGE, Draw, derive_seed
-from .panorama import panorama_grid, sample_panorama
-from .views import RigSampler, Street360, at_full_size, starts_of
+from .noise import Draw, derive_seed
+from .painter import Painter
 
 MOST_SOURCES = 18  # the latest views
 SHARPER = 1.1  # a later view must be this much sharper to replace an earlier one, so that copies are not copied
@@ -23,34 +21,23 @@ LEAST_KNOWN = 0.35  # a view with less to go on starts from pure noise
 PANORAMA_DENSITY = 2  # the panorama's frame is at most this many times the default width
 
 
-class CarryingSampler(RigSampler):
-    """The panorama, taken at the plan's viewpoint, gives every camera its first look."""
-
-    def sample(self, scene: Scene, panoramas: Tensor | None, seed: int, batch_size: int = 1) -> list[Street360]:
-        plans = [each.source.scene.plan for each in self.structures if isinstance(each.source, PlanSource)]
-        if len(plans) < max(1, len(self.structures)) or any(plan != scene.plan for plan in plans):
-            raise InputError("plan: its depth must match the picture. Lead with Structure Prompts from this same plan.")
-        starts = starts_of(panoramas, self.structures, batch_size, self.pixels)
-        self.backend.expect(len(starts) * (len(self.rig) + (panoramas is None)))
-        return [self._carried(scene, start, seed, number) for number, start in enumerate(starts)]
-
-    def _carried(self, scene: Scene, start: Tensor | None, seed: int, number: int) -> Street360:
-        default = panorama_grid(self.backend.family)
-        if start is None:
-            start = sample_panorama(self.backend, default, self.structures, seed, number)
-        sphere = Sphere.spanning(min(start.shape[-1], PANORAMA_DENSITY * default.width), Sphere.of(start).max_pitch)
-        panorama, painted, raw = Painted(scene.view(sphere), start[0]), list[Painted](), {}
-        painter = self.painter(number)
-        for index, camera in enumerate(self.cameras):
-            frame = scene.view(camera)
-            before, sharpness = _gathered(panorama, painted, frame)
-            level = self.noise_level if (sharpness > 0).float().mean() >= LEAST_KNOWN else 1
-            draws = [Draw(derive_seed((seed + number) % SEED_RANGE, index))]
-            release = _release(sharpness, painter.cells(camera))[None, None]
-            view = painter.paint([camera], draws, [before], level, painter.place(camera), release)[0]
-            raw[index] = _without_drift(view, before, sharpness)
-            painted = [*painted, Painted(frame, raw[index])][-MOST_SOURCES:]
-        return Street360(at_full_size(raw, self.rig), raw, start[0])
+def carry(
+    painter: Painter, scene: Scene, panorama: Tensor, cameras: Sequence[Camera], level: float
+) -> dict[int, Tensor]:
+    """Each camera's view (3, h, w), given a panorama (3, H, W) from the plan's viewpoint."""
+    most_width = PANORAMA_DENSITY * painter.backend.family.panorama_width
+    sphere = Sphere.of(panorama).at_width(min(panorama.shape[-1], most_width))
+    first_look, painted, views = Painted(scene.view(sphere), panorama), list[Painted](), {}
+    for index, camera in enumerate(cameras):
+        frame = scene.view(camera)
+        before, sharpness = _gathered(first_look, painted, frame)
+        own_level = level if (sharpness > 0).float().mean() >= LEAST_KNOWN else 1
+        draws = [Draw(derive_seed(painter.seed, index))]
+        release = _release(sharpness, painter.cells(camera))[None, None]
+        view = painter.paint([camera], draws, [before], own_level, painter.place(camera), release)[0]
+        views[index] = _without_drift(view, before, sharpness)
+        painted = [*painted, Painted(frame, views[index])][-MOST_SOURCES:]
+    return views
 
 
 def _without_drift(view: Tensor, before: Tensor, held: Tensor) -> Tensor:

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
-from ..errors import require_pixels
 from ..geometry.filters import resize
 from ..geometry.sphere import Sphere
-from ..prompts.structure import Structure, count_scenes, hints_for
+from ..prompts.structure import Structure, hints_for
 from .backend import Backend, Batch, Family
 from .noise import SEED_RANGE, Draw
 from .wrapping import decode_wrapped
@@ -16,25 +14,20 @@ from .wrapping import decode_wrapped
 MAX_SAMPLED_WIDTH = 8192
 
 
-def panorama_grid(family: Family, width: int = 0, height: int = 0) -> Sphere:
-    """A zero takes the family's default: a 4:1 band."""
+def panorama_grid(family: Family, width: int | None = None, height: int | None = None) -> Sphere:
+    """By default, the family's 4:1 band."""
     width = width or family.panorama_width
     return Sphere(width, height or round(width / 4))
 
 
-def panorama_beside(family: Family, view_size: int = 0) -> Sphere:
-    """The default band, in proportion to views of this size."""
-    return panorama_grid(family, family.panorama_width * view_size // family.view_size)
+def panorama_beside(family: Family, view_size: int | None = None) -> Sphere:
+    """The panorama branch's band, in the proportion to views of this size that trained weights expect."""
+    return panorama_grid(family, family.panorama_width * (view_size or family.view_size) // family.view_size)
 
 
-def sample_panoramas(
-    backend: Backend, sphere: Sphere, structures: Sequence[Structure], seed: int, batch_size: int = 1, wrap: bool = True
-) -> Tensor:
-    """Panoramas (B, 3, H, W); item i is the lone result for seed + i."""
-    scenes = count_scenes(structures, batch_size=batch_size)
-    require_pixels(scenes * sphere.width * sphere.height, "Lower batch_size or the size")
-    backend.expect(scenes)
-    return torch.cat([sample_panorama(backend, sphere, structures, seed, scene, wrap) for scene in range(scenes)])
+def draft_grid(family: Family, view_size: int | None = None) -> Sphere:
+    """A band with no more detail than views of this size keep, and no larger than the model knows."""
+    return panorama_grid(family, min(family.panorama_width, 4 * (view_size or family.view_size)))
 
 
 def sample_panorama(

@@ -1,4 +1,4 @@
-"""What is painted, and in which order: the passes that make up each job of the Multi-View Sampler."""
+"""Which views paint a part of the sphere, and from how much noise."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from ..geometry.cameras import Camera
-from ..geometry.covering import disjoint_sets, fitted, masked_rays, tiles, touching
+from ..geometry.covering import disjoint_sets, fitted, interior, masked_rays, separate_parts, tiles, touching
+from ..geometry.filters import edge_fade
 from ..geometry.rigs import poles, ring
 from ..geometry.sphere import Sphere
 from .blending import release_ramp
@@ -21,18 +22,20 @@ BAND_PITCH, LEAST_BAND_PITCH = 45.0, 42.0
 FEATHER = 4.0  # degrees
 MASK_GRID = Sphere(1440, 720)
 SEAM_REACH, POLE_REACH = 8.0, 28.0  # degrees that a repair paints from the seam and from each pole
+MOST_PARTS = 16  # of a mask, for each to get a view of its own
 
 
 @dataclass(frozen=True)
 class ViewPass:
-    """Cameras that do not overlap, by the numbers that seed them."""
+    """Cameras that do not overlap, by the numbers that seed them. Masks (H, W) may have any resolution."""
 
     cameras: dict[int, Camera]
     level: float
-    mask: Tensor | None = None  # (H, W) over the canvas, at any resolution
+    mask: Tensor | None = None  # where it may paint
     flat: bool = False  # all but the edges is freed at once
     afresh: bool = False  # what the mask covers is erased first
     has_subject: bool = False  # the main prompt says what is here, with or without a horizon
+    unheld: Tensor | None = None  # where even the views' edges are free from the start
 
 
 @dataclass(frozen=True)
@@ -58,31 +61,49 @@ def _caps(pitch: float, grid: Sphere = MASK_GRID) -> list[Tensor]:
 class Planner:
     sphere: Sphere  # the canvas's
     size: int  # of a square view
-    level: float  # of an ordinary pass
+    asked_level: float | None  # the user's, which holds in every pass but a follow-up refinement
+    usual_level: float
     refine_level: float
 
+    @property
+    def level(self) -> float:
+        return self.asked_level or self.usual_level
+
+    @property
+    def grid(self) -> Sphere:
+        return self.sphere.resized(MASK_GRID.width, MASK_GRID.height)
+
     def rounds(self, cameras: dict[int, Camera], count: int = 1, mask: Tensor | None = None) -> list[Pass]:
-        return [
-            ViewPass(members, min(1, self.level + EARLIER_ROUND * earlier) * (LATER_SETS if later else 1), mask)
-            for earlier in reversed(range(count))
-            for later, members in enumerate(disjoint_sets(cameras))
-        ]
+        def level(rounds_left: int, set_number: int) -> float:
+            first = min(1, self.usual_level + EARLIER_ROUND * rounds_left)
+            return self.asked_level or (first * LATER_SETS if set_number else first)
 
-    def refinement(self, mask: Tensor | None = None, *, has_subject: bool = False) -> list[Pass]:
+        sets = list(enumerate(disjoint_sets(cameras)))
+        return [ViewPass(members, level(left, n), mask) for left in reversed(range(count)) for n, members in sets]
+
+    def restyling(self, passes: Sequence[Pass]) -> list[Pass]:
+        """The same passes, holding only what they have already painted or never will: no old style is kept."""
+        cameras = [c for one in passes if isinstance(one, ViewPass) for c in one.cameras.values()]
+        rays, old, result = self.grid.rays(), interior(cameras, self.grid, FEATHER), list[Pass]()
+        for one in passes:
+            if isinstance(one, ViewPass) and one.mask is None:
+                one = replace(one, unheld=old)
+                for camera in one.cameras.values():
+                    old = old * (1 - edge_fade(camera.locate(rays)))
+            result.append(one)
+        return result
+
+    def refinement(self, level: float, mask: Tensor | None = None, *, has_subject: bool = False) -> list[Pass]:
         cameras = tiles(self.sphere, self.size)
-        cameras = cameras if mask is None else touching(cameras, masked_rays(mask, self.sphere))
+        cameras = cameras if mask is None else touching(cameras, masked_rays(mask.to_dense(), self.sphere))
         sets = disjoint_sets(dict(enumerate(cameras)))
-        return [ViewPass(members, self.refine_level, mask, flat=True, has_subject=has_subject) for members in sets]
+        return [ViewPass(members, level, mask, flat=True, has_subject=has_subject) for members in sets]
 
-    def sharpening(self, camera: Camera, mask: Tensor, *, has_subject: bool = False) -> list[Pass]:
-        """Refinement of what a camera painted, if the panorama can hold more detail."""
-        return self.refinement(mask, has_subject=has_subject) if self.sphere.density > SOFT * camera.density else []
-
-    def direction(self, camera: Camera) -> list[Pass]:
-        grid = self.sphere.resized(MASK_GRID.width, MASK_GRID.height)
-        inside = (2 * release_ramp(camera.locate(grid.rays()), flat=True) - 1).clamp(min=0)
+    def aimed(self, camera: Camera) -> list[Pass]:
+        """All of one view but its edges."""
+        inside = (2 * release_ramp(camera.locate(self.grid.rays()), flat=True) - 1).clamp(min=0)
         own = ViewPass({0: camera}, self.level, flat=True, has_subject=True)
-        return [own, *self.sharpening(camera, inside, has_subject=True)]
+        return self._at_full_detail([own], camera, inside, has_subject=True)
 
     def band_ends(self, pitch: float) -> list[Pass]:
         """Carry a band that is too low for the pole views on to the usual height."""
@@ -92,44 +113,76 @@ class Planner:
         """Paint all beyond a pitch from nothing."""
         edge = pitch if pitch >= LEAST_BAND_PITCH else BAND_PITCH
         caps = _caps(edge) if within is None else [cap * within for cap in _caps(edge, Sphere.of(within))]
-        return [self._fitted(cap, FILL_LEVEL) for cap in caps if cap.any()]
+        return [self._fill(cap, FILL_LEVEL) for cap in caps if cap.any()]
 
-    def repair(self, level: float) -> list[Pass]:
+    def repair(self) -> list[Pass]:
         """The seam in three lengths that each fit a view, and then the poles."""
-        grid = self.sphere.resized(MASK_GRID.width, MASK_GRID.height)
-        pitches, from_seam = grid.pitches()[:, None], 180 - grid.headings().abs()
+        pitches, from_seam = self.grid.pitches()[:, None], 180 - self.grid.headings().abs()
         strip = _beyond(-from_seam * pitches.deg2rad().cos(), FEATHER - SEAM_REACH)
-        masks = [strip * _beyond(-(pitches - middle).abs(), -24) for middle in (0, 45, -45)]
+        middles = (0, 45, -45) if self.sphere.max_pitch > 24 else (0,)
+        masks = [strip * _beyond(-(pitches - middle).abs(), -24) for middle in middles]
         masks += _caps(90 - POLE_REACH + FEATHER) if self.sphere.is_full else []
-        passes = [self._fitted(mask, level or FILL_LEVEL) for mask in masks if mask.any()]
-        return [each for one in passes for each in (one, *self._sharpening_of(one))]
+        passes = list[Pass]()
+        for mask in masks:
+            one = self._fill(mask, self.asked_level or FILL_LEVEL)
+            passes += self._at_full_detail([one], one.cameras[0], mask)
+        return passes
 
-    def repaint(self, mask: Tensor, level: float) -> list[Pass]:
-        """With a `level` of 0 or 1, nothing under the mask is kept."""
-        afresh, rays = level in (0, 1), masked_rays(mask, self.sphere)
-        if camera := fitted(rays, self.size, self.sphere.density):
-            one = ViewPass({0: camera}, level or FILL_LEVEL, mask, flat=True, afresh=afresh, has_subject=True)
-            return [one, *self._sharpening_of(one)]
+    def masked(self, mask: Tensor) -> list[Pass]:
+        """One view round a mask (H, W), or one round each of its parts, or else the whole ring."""
+        if passes := self._in_one_view(mask):
+            return passes
+        by_part = [self._in_one_view(part) for part in separate_parts(mask, MOST_PARTS)]
+        if len(by_part) > 1 and all(by_part):
+            return [one for passes in by_part for one in passes]
+        return self._through_the_ring(mask)
+
+    @property
+    def _keeps_nothing(self) -> bool:
+        return self.asked_level in (None, 1)
+
+    def _in_one_view(self, mask: Tensor) -> list[Pass]:
+        """Nothing if no view holds it. A mask over a pole is there to remove something, and has no subject."""
+        dense = mask.to_dense()
+        if not (camera := fitted(masked_rays(dense, self.sphere), self.size, self.sphere.density)):
+            return []
+        has_subject = not (self.sphere.is_full and dense[[0, -1]].all(1).any())
+        level = self.asked_level or FILL_LEVEL
+        one = ViewPass({0: camera}, level, mask, flat=True, afresh=self._keeps_nothing, has_subject=has_subject)
+        return self._at_full_detail([one], camera, mask, has_subject=has_subject)
+
+    def _through_the_ring(self, mask: Tensor) -> list[Pass]:
+        afresh, rays = self._keeps_nothing, masked_rays(mask, self.sphere)
         level_views = ring(self.size).cameras
         steep_views = poles(self.size).cameras if self.sphere.max_pitch > BAND_PITCH else ()
-        planner = self if afresh else replace(self, level=level)
+        planner = replace(self, asked_level=None) if afresh else self  # the views keep to the band's new layout
 
         def through(cameras: Sequence[Camera]) -> list[Pass]:
             return planner.rounds(dict(enumerate(touching(cameras, rays))), mask=mask)
 
-        return [
+        passes: list[Pass] = [
             *([BandPass(mask)] if afresh else []),
             *through(level_views),
             *(self.poles(BAND_PITCH, mask) if afresh and self.sphere.is_full else []),
             *through(steep_views),
-            *self.sharpening(level_views[0], mask),
         ]
+        return self._at_full_detail(passes, level_views[0], mask)
 
-    def _fitted(self, mask: Tensor, level: float) -> ViewPass:
+    def _fill(self, mask: Tensor, level: float) -> ViewPass:
         camera = fitted(masked_rays(mask, self.sphere), self.size, self.sphere.density, most_fov=150)
         assert camera, "the planner's own masks each fit one view"
         return ViewPass({0: camera}, level, mask, flat=True, afresh=level >= FILL_LEVEL)
 
-    def _sharpening_of(self, one: ViewPass) -> list[Pass]:
-        assert one.mask is not None
-        return self.sharpening(one.cameras[0], one.mask, has_subject=one.has_subject)
+    def _at_full_detail(
+        self, passes: list[Pass], camera: Camera, mask: Tensor, *, has_subject: bool = False
+    ) -> list[Pass]:
+        """Passes through a camera, and then refinement if the panorama is finer than it.
+
+        A gentle change could not restore the detail that such a camera loses, so it is made by refinement alone.
+        """
+        fineness = self.sphere.density / camera.density
+        if self.level <= self.refine_level and fineness > 1:
+            return self.refinement(self.level, mask, has_subject=has_subject)
+        if fineness > SOFT:
+            return [*passes, *self.refinement(self.refine_level, mask, has_subject=has_subject)]
+        return passes

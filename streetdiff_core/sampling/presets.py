@@ -17,12 +17,17 @@ class Preset:
 
     @classmethod
     def of(cls, preset: str, steps: int) -> "Preset":
-        """Any steps but 0 are taken as a stock sampler takes them: in every pass, and all guided."""
+        """The named preset, unless there are `steps`."""
         require_choice("preset", preset, SAMPLING_PRESETS)
-        require_range("steps", steps, 0, MAX_STEPS)
         if steps and preset != STANDARD:
-            raise InputError(f"preset is {preset}, but steps is {steps}. Set steps to 0 to use the preset.")
-        return cls(steps, steps) if steps else SAMPLING_PRESETS[preset]
+            raise InputError(f"preset is {preset}, but steps is {steps}. Leave one of them out.")
+        return cls.custom(steps) if steps else SAMPLING_PRESETS[preset]
+
+    @classmethod
+    def custom(cls, steps: int) -> "Preset":
+        """As a stock sampler takes its steps: in every pass, and all guided."""
+        require_range("steps", steps, 1, MAX_STEPS)
+        return cls(steps, steps)
 
     def steps(self, noise_level: float) -> int:
         return self.fresh_steps if noise_level >= 1 else self.pass_steps

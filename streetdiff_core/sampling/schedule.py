@@ -21,7 +21,7 @@ def sigma_at(noise_level: float, *, is_flow: bool = False) -> float:
 
 
 def tail(schedule: Callable[[int], Tensor], steps: int, noise_level: float, *, is_flow: bool = False) -> Tensor:
-    """The last `steps` steps of whichever of the user's schedules then starts nearest to the noise level."""
+    """Sigmas (steps + 1,) from exactly the noise level: the nearest end of one of the user's schedules, rescaled."""
     if noise_level >= 1:
         return schedule(steps)
     target, lengths = sigma_at(noise_level, is_flow=is_flow), range(steps, MAX_STRETCH * steps)
@@ -31,7 +31,8 @@ def tail(schedule: Callable[[int], Tensor], steps: int, noise_level: float, *, i
 
     below = bisect_left(lengths, True, key=lambda length: bool(end_of(length)[0] <= target))
     either_side = map(end_of, lengths[max(0, below - 1) : below + 1])
-    return min(either_side, key=lambda sigmas: float((sigmas[0] / target).log().abs()))
+    nearest = min(either_side, key=lambda sigmas: float((sigmas[0] / target).log().abs()))
+    return nearest * (target / nearest[0])
 
 
 def is_free(release: Tensor, sigma: Tensor, sigmas: Tensor) -> Tensor:

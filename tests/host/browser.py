@@ -51,7 +51,17 @@ def on_the_mini(prompt, **quick):
     prompt[loader] = {"class_type": "StreetDiffMiniLoader", "inputs": {}}
     for inputs in (node["inputs"] for node in prompt.values()):
         inputs |= {name: [loader, 3] for name, value in inputs.items() if value in controls}
-        inputs |= {name: value for name, value in {"cfg": 1, "size": 128, **quick}.items() if name in inputs}
+    return with_values(prompt, cfg=1, size=128, **quick)
+
+
+def with_values(prompt, **values):
+    """An API workflow with these values in every node that has such a widget. A choice becomes custom."""
+    for node in prompt.values():
+        for name in values.keys() & node["inputs"].keys():
+            if not isinstance(node["inputs"][name], str):
+                node["inputs"][name] = values[name]
+            elif node["class_type"] != "StreetDiffBEVToSeg":
+                node["inputs"] |= {name: "custom", f"{name}.{'steps' if name == 'preset' else 'pixels'}": values[name]}
     return prompt
 
 

@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from tools import graph
+from tools.schemas import Choice
 
 
 class Graph(graph.Graph):
@@ -58,11 +59,33 @@ class Graph(graph.Graph):
         mini = {"model": self.mini, "positive": self.text("day"), "negative": self.text(""), "steps": 3, "cfg": 2}
         return mini | options
 
+    def _ours(self, options, **defaults):
+        """`steps` is the custom preset, unless one is named."""
+        inputs = {"vae": self.mini[2], **defaults} | self._sampling(options)
+        return {"preset": inputs.pop("steps")} | inputs
+
     def pano(self, **options):
-        return self.PanoBranch(**{"vae": self.mini[2], "width": 256} | self._sampling(options))
+        return self.PanoBranch(**self._ours(options, width=256))
 
     def views(self, **options):
-        return self.MultiViewSampler(**{"vae": self.mini[2], "sample_size": 64} | self._sampling(options))
+        return self.MultiViewSampler(**self._ours(options, sample_size=64))
+
+    def cameras(self, **options):
+        return self.PaintCameras(**self._ours(options, sample_size=64))
+
+    def repaint(self, **options):
+        return self.Repaint360(**self._ours(options, sample_size=64))
+
+    def refine(self, **options):
+        return self.Refine360(**self._ours(options, sample_size=64))
+
+    def aim(self, fov=70, **options):
+        return self.AimCamera(**{"lens": Choice("field of view", fov=fov)} | options)
+
+    def rendered(self, width=256, height=64, **options):
+        return self.BEVToSeg(
+            **{"plan": self.StreetPlan(), "size": Choice("custom", width=width, height=height)} | options
+        )
 
     def loras(self, name="streetdiff-mini", model=None):
         """The models of both branches, as the PAM Sampler's inputs."""
@@ -73,8 +96,7 @@ class Graph(graph.Graph):
         return self.WeightsLoader(weights_name=f"{name}-coupling.safetensors")
 
     def pam(self, **options):
-        trained = {"vae": self.mini[2], "sample_size": 32, "weights": self.weights(), **self.loras()}
-        return self.PAMSampler(**self._sampling(trained | options))
+        return self.PAMSampler(**self._ours(options, sample_size=32, weights=self.weights(), **self.loras()))
 
     def stock(self, width=256, height=64, batch_size=1, latent=None, **options):
         """KSampler and VAE Decode on the mini. Empty Latent Image counts eight pixels to a cell; KSampler adapts it."""

@@ -17,6 +17,7 @@ from streetdiff_core.geometry.stitching import stitch
 from streetdiff_core.metrics.consistency import cube_edge_ratios, psnr, seam_ratio
 from streetdiff_core.pictures import read_picture
 from tools.comfy_server import WorkflowError
+from tools.schemas import Choice
 
 from .browser import saved_files
 from .test_samplers import differs, same
@@ -121,26 +122,27 @@ def test_an_upscale_model_brings_no_seam_back(g):
 
 def test_photos_keep_their_pixels_and_the_rest_is_generated(g):
     photos = [g.image(torch.full((1, 3, height, 96), level)) for height, level in ((64, 0.4), (128, 0.6))]
-    first = g.CameraRig(rig="one view", photo=photos[0], heading=180, fov=60)
-    both = g.CameraRig(rig="one view", photo=photos[1], heading=45, pitch=30, fov=50, earlier=first)
+    first = g.aim(photo=photos[0], heading=180, fov=60)
+    both = g.aim(photo=photos[1], heading=45, pitch=30, fov=50, earlier=first)
     listed = g.CreateList(**{f"inputs.input{number}": photo for number, photo in enumerate(photos)})
     placed = g.Stitch(views=listed, rig=both, shape="sphere", width=256)
-    whole = g.views(panorama=placed, mask=g.InvertMask(mask=placed[1]), positive=g.street(), structure=g.planned())
-    placed, covered, whole = g.run(placed, placed[1], whole[2])
+    region = Choice("around photos", rig=both, width=256, **{f"photos.photo{n}": p for n, p in enumerate(photos)})
+    whole = g.repaint(region=region, positive=g.street(), structure=g.planned())
+    placed, covered, whole = g.run(placed, placed[1], whole)
     assert placed[0, 64, [0, -1]].mean() == pytest.approx(0.4) and placed[0, 42, 160, 0] == pytest.approx(0.6)
     assert torch.equal(whole[covered > 0], placed[covered > 0]) and (whole.amax(-1) > 0.02).all()
     assert whole[covered == 0].std() > 0.05
 
 
-def test_a_view_is_edited_with_stock_nodes_and_stitched_back(g):
-    before, rig = torch.rand(2, 3, 64, 128), g.CameraRig(rig="one view", heading=180, size=64)
+def test_a_view_is_edited_with_stock_nodes_and_pasted_back(g):
+    before, rig = torch.rand(2, 3, 64, 128), g.aim(heading=180, size=64)
     edited = g.ImageInvert(image=g.ExtractViews(panorama=g.image(before), rig=rig))
-    after = g.run(g.Stitch(views=edited, rig=rig, background=g.image(before))).movedim(-1, 1)
+    after = g.run(g.PasteViews(panorama=g.image(before), views=edited, rig=rig)).movedim(-1, 1)
     assert torch.equal(after[..., 16:112], before[..., 16:112]) and differs(after[..., :8], before[..., :8])
 
 
 def test_a_street_prompt_equals_plain_text_on_the_horizon_and_only_its_sky_text_reaches_the_sky(g):
-    options = {"coupled": False, "rig": g.CameraRig(rig="cube", size=64)}
+    options = {"mode": "independent", "rig": g.CameraRig(rig="cube", size=64)}
     prompts = [g.StreetPrompt(clip=g.mini[1], street=street, style="day") for street in ("red", "snow")]
     red, snow, plain, sky = g.run(
         *(g.views(positive=p, **options) for p in (*prompts, g.text("red, day"), g.text("sky, day")))
@@ -152,13 +154,14 @@ def test_a_street_prompt_equals_plain_text_on_the_horizon_and_only_its_sky_text_
 
 def test_a_higher_noise_level_restyles_more(g):
     source = g.views(rig=(rig := g.CameraRig(rig="sphere", size=64)), positive=g.street(), structure=g.planned())[2]
-    restyled = (g.views(panorama=source, rig=rig, positive=g.street("night"), noise_level=x)[2] for x in (0.2, 0.9))
+    options = {"panorama": source, "rig": rig, "positive": g.street("night"), "mode": "restyle"}
+    restyled = (g.views(**options, noise_level=x)[2] for x in (0.2, 0.9))
     source, mild, strong = g.run(source, *restyled)
     assert 0 < (mild - source).abs().mean() < (strong - source).abs().mean() / 2
 
 
 def test_refinement_carries_text_for_a_heading(g):
-    options = {"panorama": g.image(torch.full((1, 3, 64, 128), 0.5)), "refine_width": 384, "noise_level": 0.8}
-    plain, led = g.run(*(g.views(positive=p, **options)[2] for p in (g.street(), g.heading("night", 90, g.street()))))
+    options = {"panorama": g.image(torch.full((1, 3, 64, 128), 0.5)), "width": 384, "noise_level": 0.8}
+    plain, led = g.run(*(g.refine(positive=p, **options) for p in (g.street(), g.heading("night", 90, g.street()))))
     change = (plain - led).abs()[0, 60:132].mean((0, 2))
     assert change[272:304].mean() > 10 * change[80:112].mean()

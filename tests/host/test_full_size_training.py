@@ -78,7 +78,7 @@ def test_each_stage_steps_on_full_size_sd15_and_the_result_runs_in_comfyui(rings
         with front_end(server) as page:
             prompt = load(page, WORKFLOW)
         for inputs in (node["inputs"] for node in prompt.values() if "sampler_name" in node["inputs"]):
-            inputs |= {"steps": 2, "sample_size": 128}
+            inputs |= {"preset": "custom", "preset.steps": 2, "sample_size": "custom", "sample_size.pixels": 128}
         server.wait(server.queue(prompt), seconds=3600)
     log = (tmp_path / "server.log").read_text()
     assert "Requested to load Coupling" in log and "not loaded" not in log.lower()

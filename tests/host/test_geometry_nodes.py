@@ -10,7 +10,7 @@ def test_a_real_panorama_goes_through_extraction_the_sampler_and_stitch(g, data)
     photo = g.LoadImage(image="wide_street_01_2k.jpg")
     extracted = g.ExtractViews(panorama=photo, rig=g.CameraRig(size=1024))
     stitched = g.Stitch(views=extracted, rig=extracted[1], shape="sphere", width=2048)
-    views = g.views(panorama=stitched, sample_size=0, noise_level=0.2)
+    views = g.views(panorama=stitched, sample_size="auto", noise_level=0.2)
     photo, stitched, covered, repainted = g.run(photo, stitched, stitched[1], g.Stitch(views=views, rig=views[1]))
     real = photo[0].movedim(-1, 0)
 
@@ -34,14 +34,14 @@ def test_cameras_of_unequal_sizes_travel_as_a_list(g, data):
 
 
 def test_labels_survive_extraction_and_stitching(g):
-    labels = g.BEVToSeg(plan=g.StreetPlan(), width=256, height=128)
+    labels = g.rendered(256, 128)
     views = g.ExtractViews(panorama=labels, rig=g.CameraRig(rig="cube", size=256), labels=True)
-    assert torch.equal(*g.run(labels, g.Stitch(views=views, rig=views[1], width=256, labels=True)))
+    assert torch.equal(*g.run(labels, g.Stitch(views=views, rig=views[1], width=256, blend="labels")))
 
 
 def test_plan_nodes_give_every_layer(g):
     plan = g.StreetPlan(camera_height=2)
-    rendered = g.BEVToSeg(plan=plan, width=128, height=64)
+    rendered = g.rendered(128, 64, plan=plan)
     top_down, *layers = g.run(plan[1], *(rendered[slot] for slot in range(6)))
     assert top_down[0, 256, 256].tolist() == [1, 0, 0]
     assert all(layer.shape == (1, 64, 128, 3) and layer.std() > 0 for layer in layers)

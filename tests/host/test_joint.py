@@ -18,6 +18,7 @@ from streetdiff_core.sampling.backend import SDXL
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene
 from tools.comfy_server import WorkflowError
+from tools.schemas import Choice
 from training.branches import Branches
 
 from ..scripts import disturb
@@ -80,14 +81,18 @@ def test_fresh_weights_change_nothing_and_early_stages_are_named(g, mini, publis
     options = {"weights": g.weights("fresh"), "structure": g.planned()}
     bare = g.pam(**options, model=g.mini, panorama_model=None, coupling=0)
     assert same(*g.run(g.pam(**options, **g.loras("fresh")), bare), 1e-4)
-    for sampler, stage in ((g.pam, "no PAM, which stage 3"), (g.views, "no CAA, which stage 2")):
+    pam, views = g.pam(weights=g.weights("early")), g.views(mode=Choice("trained weights", weights=g.weights("early")))
+    for sampler, stage in ((pam, "no PAM, which stage 3"), (views, "no CAA, which stage 2")):
         with pytest.raises(WorkflowError, match=stage):
-            g.run(sampler(weights=g.weights("early")))
+            g.run(sampler)
 
 
 def test_the_bundled_weights_make_views_agree(g):
     options = {"structure": g.planned(seed=2), "steps": 8, "sample_size": 128}
-    pam, lone = g.pam(**options), g.views(**options, weights=g.weights(), model=g.loras()["model"])
+    pam, lone = (
+        g.pam(**options),
+        g.views(**options, mode=Choice("trained weights", weights=g.weights()), model=g.loras()["model"]),
+    )
     views, panorama, *others = g.run(pam, pam[2], lone, g.pam(**options, coupling=0))
     coupled, lone, uncoupled = (overlap_psnr(channels_first(each), ring(128)) for each in (views, *others))
     assert min(coupled, lone) > uncoupled + 4
@@ -174,7 +179,8 @@ def test_unequal_cameras_batches_and_a_start_panorama(g):
 
     start = g.pano(structure=g.planned(), positive=g.text("night"))
     repainted, given = g.run(
-        g.views(panorama=start, weights=g.weights(), noise_level=0.1), g.ExtractViews(panorama=start)
+        g.views(panorama=start, mode=Choice("trained weights", weights=g.weights()), noise_level=0.1),
+        g.ExtractViews(panorama=start),
     )
     assert psnr(repainted - given) > 24
 

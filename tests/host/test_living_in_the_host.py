@@ -42,7 +42,7 @@ def test_all_passes_share_one_progress_bar_with_previews(g):
 def test_a_plain_workflow_is_bit_identical_after_ours_and_after_a_cancel(g):
     def plain(nonce):
         latent = g.ProbeFresh(value=g.EmptyLatentImage(width=256, height=64), nonce=nonce)
-        hint = g.BEVToSeg(plan=g.StreetPlan(), width=256, height=64)
+        hint = g.rendered()
         led = g.ControlNetApply(conditioning=g.text("day"), control_net=g.mini[3], image=hint)
         picture = g.run(g.stock(latent=latent, positive=led))
         assert latent.node not in (cached := g.history["events"]["execution_cached"]["nodes"])

@@ -10,6 +10,7 @@ from PIL import Image
 from streetdiff_core.attention.weights import save_weights
 from streetdiff_core.geometry.rigs import Rig, car
 from tools.comfy_server import WorkflowError
+from tools.schemas import Choice
 from tools.templates import TEMPLATES
 from training.lora import base_of, for_saving, lora_weights, with_lora
 
@@ -22,7 +23,7 @@ OSM = "SD1.5 - OpenStreetMap to 360"
 
 @pytest.mark.parametrize("name", [name for name, template in TEMPLATES.items() if template.map])
 def test_a_map_workflow_runs(server, page, name):
-    prompt = on_the_mini(load(page, name), steps=2, sample_size=64)
+    prompt = on_the_mini(load(page, name), preset=2, sample_size=64)
     if name == OSM:
         with pytest.raises(WorkflowError, match="Press Upload map"):
             server.wait(server.queue(prompt))
@@ -85,7 +86,7 @@ def test_the_painters_strokes_reach_the_plan(g):
     strokes.paste("#777", (0, 290, 700, 350))  # on into the swatches
     strokes.save(g.server.folder / "input/strokes.png")
     painted = g.Painter(image=g.SampleImage(sample="map - blank"), mask="strokes.png")
-    view = g.run(g.MapPlan(image=painted, traffic=0)[1])[0]
+    view = g.run(g.MapPlan(image=painted, dress=Choice("on", traffic=0))[1])[0]
     is_road = (view - 0.8 * 140 / 255).abs().amax(-1) < 0.01
     assert is_road[250:262].float().mean() > 0.6 and not is_road[:200].any()
     for file in ("../server.log", "absent.osm"):
@@ -96,9 +97,9 @@ def test_the_painters_strokes_reach_the_plan(g):
 def test_unequal_cameras_along_a_path_come_as_lists_with_their_labels(g):
     first, second = car(96).cameras[:2]
     (g.server.folder / "input/pair.json").write_text(Rig((first, second.reframed(50, 70))).to_json())
-    rig, plan = g.CameraRig(rig="pair.json", stops=2), g.StreetPlan()
+    rig, plan = g.CameraRig(rig="pair.json", stops=Choice("several", count=2)), g.StreetPlan()
     labels = g.BEVToSeg(plan=plan, rig=rig, shapes="refiner")
-    for pictures in g.run_lists(g.views(rig=rig, plan=plan, structure=g.planned()), labels, labels[5]):
+    for pictures in g.run_lists(g.cameras(rig=rig, structure=g.planned()), labels, labels[5]):
         assert [picture.shape[1:3] for picture in pictures] == 2 * [(54, 96), (70, 50)]
     shown = g.PreviewAny(source=labels[6])
     (text,) = g.server.wait(g.server.queue(g.prompt))["outputs"][shown.node]["text"]
@@ -116,7 +117,10 @@ def lora(server, mini):
 
 
 def test_each_camera_gets_its_own_lora_and_token_on_one_load(g, lora):
-    options, links = {"coupled": False, "rig": g.CameraRig(rig="car", size=64)}, {"clip": g.mini[1], "lora_name": lora}
+    options, links = (
+        {"mode": "independent", "rig": g.CameraRig(rig="car", size=64)},
+        {"clip": g.mini[1], "lora_name": lora},
+    )
     model = g.CameraLoRA(model=g.mini, camera="CAM_FRONT", token="cam0", **links)
     model = g.CameraLoRA(model=model, camera="CAM_BACK", token="", strength=0.5, **links)
     prompt = g.ConditioningConcat(conditioning_to=g.text("day"), conditioning_from=g.text("cam0"))

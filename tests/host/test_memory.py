@@ -43,7 +43,7 @@ def test_the_mini_reaches_8k_within_6_gb(tmp_path):
         whole = g.views(rig=g.CameraRig(rig="sphere", size=128), **options)[2]
         g.run(whole)
         before, started = peaks(server)[0], time.perf_counter()
-        g.Save360(panorama=g.views(panorama=whole, refine_width=8192, **options | {"steps": 3, "cfg": 1})[2])
+        g.Save360(panorama=g.refine(panorama=whole, width=8192, **options | {"steps": 3, "cfg": 1}))
         (file,) = saved_files(server, server.queue(g.prompt), seconds=3600)
         added, seconds = peaks(server)[0] - before, time.perf_counter() - started
     ratio, edges = seam_ratio(picture := read_picture(file)), cube_edges(picture)
@@ -62,7 +62,7 @@ def test_24_views_need_no_more_than_6(models, tmp_path):
             g = Graph(server)
             model = g.CheckpointLoaderSimple(ckpt_name=SD15["name"])
             text = g.CLIPTextEncode(clip=model[1], text="a street")
-            links = {"model": model, "positive": text, "negative": text, "vae": model[2], "steps": 4}
+            links = {"model": model, "positive": text, "negative": text, "vae": model[2], "preset": 4}
             grey = g.image(torch.full((1, 3, 512, 2048), 0.5))
             g.run(g.MultiViewSampler(panorama=grey, rig=g.CameraRig(rig=f"{count}.json"), **links))
             found.append(peaks(server)[1])

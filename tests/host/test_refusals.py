@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from tools.comfy_server import WorkflowError
+from tools.schemas import Choice
 
 
 def grey(g, width, height, count=1):
@@ -21,6 +22,14 @@ def sd15_with_sdxl_control(g):
 
 def stock_control(g):
     return g.ControlNetApply(conditioning=g.text("day"), control_net=g.mini[3], image=grey(g, 256, 64))
+
+
+def masked(g, mask):
+    return g.repaint(panorama=grey(g, 256, 128), region=Choice("mask", mask=mask))
+
+
+def stops(g, spacing=5):
+    return g.CameraRig(size=32, stops=Choice("several", count=2, spacing=spacing))
 
 
 CASES = {
@@ -51,20 +60,26 @@ CASES = {
     ),
     "negative has a Heading Prompt": lambda g: g.pano(negative=g.heading("snow", 0)),
     "Connect either plan or image": lambda g: g.pano(structure=g.StructurePrompt(control_net=g.mini[3])),
-    "mask is empty.*Paint": lambda g: g.views(
-        panorama=grey(g, 256, 128), mask=g.SolidMask(value=0, width=64, height=64)
+    "mask is empty.*Paint": lambda g: masked(g, g.SolidMask(value=0, width=64, height=64)),
+    "mask is 64x64, but the panorama is 256x128": lambda g: masked(g, g.SolidMask(width=64, height=64)),
+    "panorama: connect the one whose seam and poles": lambda g: g.repaint(region="seam and poles"),
+    "width is below.*256 or more": lambda g: g.refine(panorama=grey(g, 256, 128), width=128),
+    "positive would paint a street.*Street Prompt": lambda g: g.refine(panorama=grey(g, 256, 128)),
+    "restyle works on a panorama": lambda g: g.views(mode="restyle"),
+    "noise_level says how much of a panorama": lambda g: g.views(mode="independent", noise_level=0.5),
+    "width must be one of the options": lambda g: g.refine(panorama=grey(g, 256, 128), width="4096"),
+    "rig: camera view looks past the panorama": lambda g: g.repaint(
+        panorama=grey(g, 256, 32), region=Choice("view", rig=g.aim(20, pitch=60))
     ),
-    "mask is 64x64, but the panorama is 256x128": lambda g: g.views(
-        panorama=grey(g, 256, 128), mask=g.SolidMask(width=64, height=64)
+    "different stops, 5.0 m apart.*Paint Cameras": lambda g: g.views(rig=stops(g)),
+    "different stops.*Trained weights": lambda g: g.pam(rig=stops(g)),
+    "different stops.*one stop": lambda g: g.Stitch(views=grey(g, 32, 32, 16), rig=stops(g)),
+    "different stops, 0.5 m apart": lambda g: g.ExtractViews(panorama=grey(g, 64, 32), rig=stops(g, 0.5)),
+    "do not go all the way round": lambda g: g.Stitch(views=grey(g, 32, 32), rig=g.aim(), shape="band"),
+    "structure: cameras share colours through a plan": lambda g: g.cameras(
+        rig=stops(g), structure=g.StructurePrompt(control_net=g.mini[3], image=g.rendered())
     ),
-    "repair works on a panorama. Connect": lambda g: g.views(repair=True),
-    "refine_width and repair are two jobs": lambda g: g.views(
-        panorama=grey(g, 256, 128), refine_width=512, repair=True
-    ),
-    "refine_width is below.*256 or more": lambda g: g.views(panorama=grey(g, 256, 128), refine_width=128),
-    "positive would paint a street.*Street Prompt": lambda g: g.views(panorama=grey(g, 256, 128), refine_width=512),
-    "need coupled on": lambda g: g.views(panorama=grey(g, 256, 128), repair=True, coupled=False),
-    "heading, pitch and photo aim a single camera": lambda g: g.views(rig=g.CameraRig(pitch=10)),
+    "takes [0-9,]+ of them, and 10,000 is the most": lambda g: g.refine(panorama=grey(g, 256, 128), width=16384),
     "kind is tile.*Connect the panorama": lambda g: g.pano(
         structure=g.StructurePrompt(control_net=g.mini[3], plan=g.StreetPlan(), kind="tile")
     ),

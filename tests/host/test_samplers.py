@@ -5,15 +5,15 @@ import torch
 
 from streetdiff_core.diffusers_backend.backend import DiffusersBackend
 from streetdiff_core.geometry.rigs import ring
-from streetdiff_core.geometry.sphere import Sphere
+from streetdiff_core.jobs.draft import Draft, sample_draft
+from streetdiff_core.jobs.views import Views, paint_views
 from streetdiff_core.metrics.consistency import psnr, seam_ratio
 from streetdiff_core.prompts.headings import HeadingText
 from streetdiff_core.prompts.structure import plan_structures
-from streetdiff_core.sampling.panorama import sample_panoramas
 from streetdiff_core.sampling.schedule import sigma_at
-from streetdiff_core.sampling.views import ViewSampler, ViewSettings
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene
+from tools.schemas import Choice
 
 SETTINGS = [("euler", "normal"), ("euler_ancestral", "karras"), ("dpmpp_2m_sde", "beta"), ("uni_pc", "simple")]
 
@@ -31,14 +31,14 @@ def differs(a, b):
 def test_uncoupled_samplers_equal_ksampler(g, sampler_name, scheduler):
     options = {"sampler_name": sampler_name, "scheduler": scheduler, "seed": 5}
     pano, stock_pano = g.run(g.pano(wrap=False, **options), g.stock(**options))
-    views, stock_views = g.run(g.views(coupled=False, **options), g.stock(64, 64, 8, **options))
+    views, stock_views = g.run(g.views(mode="independent", **options), g.stock(64, 64, 8, **options))
     assert torch.equal(pano, stock_pano)
     assert same(views, stock_views)
 
 
 def test_a_structure_prompt_equals_apply_controlnet(g):
     plan = g.StreetPlan()
-    hint = g.BEVToSeg(plan=plan, width=256, height=64)
+    hint = g.rendered(plan=plan)
     led = g.ControlNetApplyAdvanced(
         positive=g.text("day"), negative=g.text(""), control_net=g.mini[3], image=hint, strength=0.7
     )
@@ -54,7 +54,9 @@ def test_every_stock_sampler_gives_ksamplers_picture_in_any_chunks(g):
     rig = g.CameraRig(rig="cube", size=32)
     for name in sorted(names):
         options = {"sampler_name": name, "steps": 2, "cfg": 1}
-        ours, stock = g.run(g.views(coupled=False, rig=rig, sample_size=32, **options), g.stock(32, 32, 6, **options))
+        ours, stock = g.run(
+            g.views(mode="independent", rig=rig, sample_size=32, **options), g.stock(32, 32, 6, **options)
+        )
         assert same(ours, stock, 1e-2), name
 
 
@@ -62,7 +64,10 @@ def test_every_stock_sampler_gives_ksamplers_picture_in_any_chunks(g):
 def test_batch_items_equal_lone_runs_however_views_are_chunked(g, sampler_name):
     options = {"sampler_name": sampler_name, "steps": 2, "structure": g.planned(), "positive": g.heading("night", 30)}
     batch, lone = g.pano(seed=7, batch_size=4, **options), g.pano(seed=9, **options)
-    views = g.views(seed=7, panorama=batch, views_at_once=3, **options), g.views(seed=9, panorama=lone, **options)
+    views = (
+        g.views(seed=7, panorama=batch, mode=Choice("coupled", views_at_once=3), **options),
+        g.views(seed=9, panorama=lone, **options),
+    )
     batch, lone, batch_views, lone_views = g.run(batch, lone, *views)
     assert len(batch) == 4 and len(batch_views) == 32
     assert torch.equal(batch[2:3], lone) and differs(batch[0], batch[1])
@@ -85,7 +90,7 @@ def test_odd_sizes_come_out_as_asked(g):
 
 def test_views_from_nothing_start_from_the_seeds_panorama(g):
     options = {"structure": g.planned(), "seed": 4}
-    alone, chained = g.run(g.views(**options), g.views(panorama=g.pano(width=0, **options), **options))
+    alone, chained = g.run(g.views(**options), g.views(panorama=g.pano(width="auto", **options), **options))
     assert torch.equal(alone, chained)
 
 
@@ -116,7 +121,7 @@ def test_zero_terminal_snr_starts_from_pure_noise_and_passes_keep_their_level(g)
     views = g.views(model=g.ProbeRecord(model=zero_snr, name="zsnr"), steps=8, noise_level=0.64, structure=g.planned())
     views, calls = g.run(views, g.ProbeCalls(after=views, name="zsnr"))
     assert views.isfinite().all() and calls[0, 0] > 1000
-    assert calls[8, 0] == pytest.approx(sigma_at(0.64), rel=0.2)
+    assert calls[8, 0] == pytest.approx(sigma_at(0.64), rel=1e-4)
 
 
 def test_four_steps_at_cfg_one_hold_in_every_pass(g):
@@ -133,7 +138,9 @@ def test_sizes_default_from_the_family(g, family, view_cells):
     options = {"positive": model[1], "negative": model[1], "vae": model[2], "steps": 1, "cfg": 1}
     options["model"] = g.ProbeRecord(model=model, name=family)
     (g.server.folder / "input" / "one.json").write_text(ring(40, count=1).to_json())
-    views = g.views(panorama=g.pano(width=0, **options), rig=g.CameraRig(rig="one.json"), sample_size=0, **options)
+    views = g.views(
+        panorama=g.pano(width="auto", **options), rig=g.CameraRig(rig="one.json"), sample_size="auto", **options
+    )
     views, calls = g.run(views, g.ProbeCalls(after=views, name=family))
     assert views.shape == (1, 40, 40, 3)
     assert calls[:, 2:4].tolist() == [[64, 256], [view_cells, view_cells]]
@@ -167,8 +174,8 @@ def test_a_union_controlnet_keeps_its_type_for_each_prompt(g):
 
 
 def test_a_controlnet_is_off_where_its_image_does_not_reach(g):
-    band = g.BEVToSeg(plan=g.StreetPlan(), width=256, height=32)
-    options = {"coupled": False, "rig": g.CameraRig(rig="cube", size=64)}
+    band = g.rendered(256, 32)
+    options = {"mode": "independent", "rig": g.CameraRig(rig="cube", size=64)}
     led, free = g.run(
         g.views(structure=g.StructurePrompt(control_net=g.mini[3], image=band), **options), g.views(**options)
     )
@@ -184,7 +191,8 @@ def test_both_backends_paint_the_same_street(g, mini):
     with torch.inference_mode():
         day, empty, red = map(mini.encode_text, ("day", "", "red"))
         backend = DiffusersBackend(mini, day, empty, 6, 2, [HeadingText(red, 40)])
-        expected = sample_panoramas(backend, Sphere(256, 64), structures, 3)
-        (street,) = ViewSampler(backend, ring(64), structures, ViewSettings(sample_size=64)).sample(expected, 3)
+        expected = sample_draft(backend, Draft(structures=structures, seed=3, width=256))
+        job = Views(structures=structures, seed=3, rig=ring(64), sample_size=64, panoramas=expected)
+        (street,) = paint_views(backend, job)
     assert same(pano.movedim(-1, 1), expected)
     assert same(views.movedim(-1, 1), torch.stack(street.views))

@@ -6,6 +6,8 @@ from uuid import uuid4
 import pytest
 import torch
 
+from tools.schemas import Choice
+
 from .test_living_in_the_host import watch
 
 PATCHES = {
@@ -31,8 +33,8 @@ def samplers(g, size=32):
     return [*shared.values(), picture, mask], {
         "panorama": lambda **own: g.pano(width=4 * size, **shared, **own),
         "views": lambda **own: g.views(**views, **own),
-        "repaint": lambda **own: g.views(mask=mask, **views, **own),
-        "cameras": lambda model, **own: g.views(model=adapted(model), rig=rig, plan=plan, **views, **own),
+        "repaint": lambda **own: g.repaint(region=Choice("mask", mask=mask), **views, **own),
+        "cameras": lambda model, **own: g.cameras(model=adapted(model), rig=rig, **views, **own),
         "PAM": pam,
     }
 
@@ -81,7 +83,7 @@ def test_stock_patches_each_have_their_effect(g, kind):
 
 def test_apply_controlnet_chains_with_a_structure_prompt_in_the_pano_branch(g):
     links = {"control_net": g.mini[3], "plan": (plan := g.StreetPlan())}
-    texts, hint = {"positive": g.text("day"), "negative": g.text("")}, g.BEVToSeg(plan=plan, width=256, height=64)
+    texts, hint = {"positive": g.text("day"), "negative": g.text("")}, g.rendered(plan=plan)
     applied = g.ControlNetApplyAdvanced(**texts, control_net=g.mini[3], image=hint, strength=0.7)
     lines = g.StructurePrompt(**links, kind="contour", strength=0.5)
     mixed = g.pano(positive=applied, negative=applied[1], structure=lines)

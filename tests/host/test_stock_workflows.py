@@ -8,10 +8,10 @@ from streetdiff_core.pictures import read_picture
 from tools.comfy_server import running
 from tools.templates import SD15, SDXL, TEMPLATES
 
-from .browser import front_end, load
+from .browser import front_end, load, with_values
 
 pytestmark = pytest.mark.slow
-SMALL = {"steps": 2, "width": 512, "sample_size": 128}
+SMALL = {"preset": 2, "width": 512, "sample_size": 128}
 
 
 @pytest.mark.parametrize(
@@ -29,10 +29,8 @@ def test_a_stock_workflow_runs_on_full_size_random_weights(models, tmp_path, nam
     with running(tmp_path, options=["--bf16-unet"]) as server:
         with front_end(server) as page:
             prompt = load(page, name)
-        for inputs in (node["inputs"] for node in prompt.values() if "sampler_name" in node["inputs"]):
-            inputs |= {widget: value for widget, value in SMALL.items() if widget in inputs}
-        for inputs in (node["inputs"] for node in prompt.values() if node["inputs"].get("rig") == "sphere"):
-            inputs["size"] = SMALL["sample_size"]
+        with_values({key: node for key, node in prompt.items() if "sampler_name" in node["inputs"]}, **SMALL)
+        with_values({key: node for key, node in prompt.items() if node["inputs"].get("rig") == "sphere"}, size=128)
         server.wait(server.queue(prompt), seconds=3600)
 
     log = (tmp_path / "server.log").read_text()

@@ -15,8 +15,9 @@ from streetdiff_core.maps.painted import base_map
 from tools.comfy_server import WorkflowError, running
 from tools.graph import api_prompt
 from tools.run import ROOT
+from tools.schemas import Choice
 
-from .browser import saved_files
+from .browser import saved_files, with_values
 
 PLAN = '{"streetdiff_plan_version": 1}'
 READERS = {
@@ -91,7 +92,7 @@ def test_a_prompt_stays_out_of_the_xmp_and_is_text_in_the_workflow(g):
     [
         lambda g: g.pano(width=8192, height=4096, batch_size=64),
         lambda g: g.pano(batch_size=g.PrimitiveInt(value=10**12)),
-        lambda g: g.views(rig=g.CameraRig(size=8192, stops=32)),
+        lambda g: g.views(rig=g.CameraRig(size=8192, stops=Choice("several", count=32, spacing=0))),
         lambda g: g.views(sample_size=4096, batch_size=64),
         lambda g: g.pam(rig=g.CameraRig(size=8192), batch_size=2),
         lambda g: g.BEVToSeg(plan=g.StreetPlan(), rig=g.CameraRig(size=8192)),
@@ -112,6 +113,5 @@ def test_a_registry_archive_runs_under_any_folder_name(tmp_path):
         shutil.copy(ROOT / name, pack / name)
     with running(tmp_path / "comfy", pack=pack) as server:
         prompt = api_prompt(server, "Mini - PAM Sampler")
-        for inputs in (node["inputs"] for node in prompt.values() if "steps" in node["inputs"]):
-            inputs["steps"] = 1
+        with_values(prompt, preset=1)
         assert not Path(pack, "tools").exists() and len(saved_files(server, server.queue(prompt))) == 9

@@ -7,6 +7,7 @@ from streetdiff_core.metrics.consistency import psnr, seam_ratio
 from streetdiff_core.sampling.schedule import sigma_at
 from streetdiff_core.sampling.wrapping import Turn
 from tools.comfy_server import WorkflowError
+from tools.schemas import Choice
 
 from .test_samplers import differs, same
 
@@ -25,7 +26,7 @@ def test_uncoupled_it_equals_ksampler(g, family):
     options = sampling(g, family, sampler_name="euler_ancestral", seed=3)
     vae, ours = (
         options["vae"],
-        [g.pano(wrap=False, height=128, **options), g.views(coupled=False, sample_size=128, **options)],
+        [g.pano(wrap=False, height=128, **options), g.views(mode="independent", sample_size=128, **options)],
     )
     del options["vae"]
     latents = [g.EmptyLatentImage(width=256, height=128), g.EmptyLatentImage(width=128, height=128, batch_size=8)]
@@ -40,11 +41,11 @@ def test_uncoupled_it_equals_ksampler(g, family):
 def test_it_paints_a_whole_sphere_from_the_right_noise_level_in_any_chunks(g, family):
     options = sampling(g, family, sample_size=128, steps=4, cfg=1, rig=g.CameraRig(rig="sphere", size=128))
     options["panorama"] = g.image(torch.rand(1, 3, 128, 512))
-    alone = g.views(views_at_once=1, **options)
+    alone = g.views(mode=Choice("coupled", views_at_once=1), **options)
     together = g.views(**options | {"model": g.ProbeRecord(model=options["model"], name=family)})
     alone, together, calls = g.run(alone[2], together[2], g.ProbeCalls(after=together, name=family))
     assert together.shape == (1, 256, 512, 3) and same(alone, together, 1e-2)
-    assert calls[0, 0] == pytest.approx(sigma_at(0.64) / (1 + sigma_at(0.64)), abs=0.06)
+    assert calls[0, 0] == pytest.approx(sigma_at(0.64) / (1 + sigma_at(0.64)), rel=1e-4)
 
 
 @pytest.mark.parametrize("family", ["Flux", "QwenImage"])
@@ -88,14 +89,14 @@ def test_text_for_a_heading_changes_that_side_only(g, family):
 @pytest.mark.parametrize("family", ["Flux", "QwenImage"])
 def test_its_controlnet_leads_as_the_stock_node_does_and_only_where_the_image_reaches(g, family):
     options = sampling(g, family)
-    control, hint = options["model"][3], g.BEVToSeg(plan=g.StreetPlan(), width=256, height=64)
+    control, hint = options["model"][3], g.rendered()
     structure = g.StructurePrompt(control_net=control, image=hint)
     prompts = {name: options[name] for name in ("positive", "negative", "vae")}
     led = g.ControlNetApplyAdvanced(control_net=control, image=hint, strength=0.7, **prompts)
     stock = g.pano(wrap=False, **options | {"positive": led, "negative": led[1]})
     assert same(*g.run(g.pano(wrap=False, structure=structure, **options), stock))
     assert differs(*g.run(g.pano(structure=structure, **options), g.pano(**options)))
-    options |= {"coupled": False, "rig": g.CameraRig(rig="sphere", size=64)}
+    options |= {"mode": "independent", "rig": g.CameraRig(rig="sphere", size=64)}
     led, free = g.run(g.views(structure=structure, **options), g.views(**options))
     at_poles = (led - free)[8:].abs()  # the image reaches their corners
     assert differs(led[:8], free[:8]) and at_poles[:, 24:40, 24:40].mean() < at_poles[:, :16, :16].mean() / 2
@@ -108,7 +109,7 @@ REFUSALS = {
     "negative was not encoded for Flux": lambda g: g.pano(**sampling(g, "Flux", negative=g.text(""))),
     "made for the mini, but the model is Flux": lambda g: g.pano(**sampling(g, "Flux", structure=g.planned())),
     "ControlNets cannot lead SD3": lambda g: g.pano(**sampling(g, "SD3", structure=g.planned())),
-    "the mini.*Flux": lambda g: g.PAMSampler(**sampling(g, "Flux"), weights=g.weights()),
+    "the mini.*Flux": lambda g: g.pam(**sampling(g, "Flux"), panorama_model=None),
 }
 
 

@@ -95,7 +95,7 @@ def test_the_readout_matches_the_repaint_inputs_and_zoom_batches_and_full_screen
     def centre():
         return seen(viewer).flatten(1).median(1).values
 
-    rig = g.CameraRig(rig="one view", heading=heading, pitch=pitch, fov=1, size=8)
+    rig = g.aim(heading=heading, pitch=pitch, fov=1, size=8)
     expected = g.run(g.ExtractViews(panorama=picture, rig=rig)).mean((0, 1, 2))
     assert torch.allclose(centre()[1:], expected[1:], atol=0.03)
     page.get_by_role("button", name=">", exact=True).click()

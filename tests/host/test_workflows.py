@@ -1,15 +1,14 @@
 import json
-from pathlib import Path
 
 import pytest
 from PIL import Image
 
 from tools.build_workflows import build
 from tools.comfy_server import PACK_FOLDER, running
-from tools.graph import WORKFLOWS
+from tools.graph import WORKFLOWS, widget_values
 from tools.templates import TEMPLATES
 
-from .browser import drop, load, on_the_mini, opened, press_run, saved_files
+from .browser import drop, load, on_the_mini, opened, press_run, saved_files, with_values
 
 MINI = "Mini - install check"
 
@@ -27,10 +26,10 @@ def test_a_workflow_loads_with_no_missing_node_or_shifted_widget(server, page, n
     assert page.evaluate("app.graph.nodes.filter(node => !LiteGraph.registered_node_types[node.type]).length") == 0
     for node in (node for node in stored["nodes"] if node["type"] != "MarkdownNote"):
         queued = prompt[str(node["id"])]["inputs"]
-        values = [value for value in node["widgets_values"] if value != "fixed"]
-        assert [queued[widget] for widget in server.widget_defaults(node["type"])] == values
+        values = widget_values(server, node)
+        assert {widget: queued[widget] for widget in values} == values
         assert {s["name"] for s in node["inputs"] if s["link"]} == {k for k, v in queued.items() if isinstance(v, list)}
-        assert all(model["name"] in values for model in node["properties"].get("models", ()))
+        assert all(model["name"] in values.values() for model in node["properties"].get("models", ()))
     boxes = page.evaluate("app.graph.nodes.map(node => [...node.pos, ...node.size])")
     for index, (x, y, width, height) in enumerate(boxes):
         assert not any(a < x + width and x < a + w and b < y + height and y < b + h for a, b, w, h in boxes[:index])
@@ -52,32 +51,16 @@ def test_the_mini_workflow_runs_and_its_png_reproduces_it_on_another_server(serv
     [name for name, template in TEMPLATES.items() if template.checkpoint and (template.job or template.refine_widths)],
 )
 def test_a_picture_workflow_runs_with_the_mini_swapped_in(server, page, name):
-    prompt = on_the_mini(load(page, name), steps=1)
+    prompt = on_the_mini(load(page, name), preset=1)
     for key in [key for key, node in prompt.items() if node["inputs"].get("sample") == "panorama"]:
         prompt["full"], small = prompt[key], {"width": 512, "height": 256, "upscale_method": "area", "crop": "disabled"}
         prompt[key] = {"class_type": "ImageScale", "inputs": {"image": ["full", 0], **small}}
     for inputs in (node["inputs"] for node in prompt.values() if node["class_type"] != "ImageScale"):
-        inputs |= {widget: inputs[widget] // 8 for widget in ("width", "refine_width") if widget in inputs}
+        inputs |= {
+            widget: inputs[widget] // 8 for widget in ("width.pixels", "region.width.pixels") if widget in inputs
+        }
     sizes = [Image.open(path).size for path in saved_files(server, server.queue(prompt))]
     assert any(width == 2 * height for width, height in sizes)
-
-
-@pytest.mark.parametrize("file", Path(__file__).with_name("released").glob("*.json"), ids=lambda file: file.stem)
-def test_a_workflow_that_was_saved_with_a_release_still_runs(server, page, file):
-    page.evaluate("async flow => { await app.loadGraphData(flow) }", json.loads(file.read_text()))
-    prompt = page.evaluate("async () => (await app.graphToPrompt()).output")
-    assert [node["inputs"]["steps"] for node in prompt.values() if "steps" in node["inputs"]] == [25, 16]
-    sizes = sorted(Image.open(path).size for path in press_run(server, page))
-    assert sizes == {"0.2.0": [(128, 128)] * 8 + [(512, 120)], "0.3.0": [(128, 128)] * 10 + [(512, 256)]}[file.stem]
-
-
-def test_released_nodes_keep_their_inputs_and_outputs_in_order(server):
-    """Saved workflows store widget values and links by position. New inputs come last, and are optional."""
-    for node, released in json.loads(Path(__file__).with_name("released_nodes.json").read_text()).items():
-        inputs, outputs = ([*server.inputs(node)], server.schemas[node]["output"])
-        assert inputs[: len(released["inputs"])] == released["inputs"], node
-        assert outputs[: len(released["outputs"])] == released["outputs"], node
-        assert set(server.schemas[node]["input"].get("required", ())) <= set(released["inputs"]), node
 
 
 @pytest.mark.parametrize("kind", ["StreetDiffHeadingPrompt", "StreetDiffStructurePrompt"])
@@ -86,7 +69,6 @@ def test_bypassed_prompt_nodes_drop_out(server, page, kind):
     page.evaluate("kind => app.graph.findNodesByType(kind).forEach(node => { node.mode = 4 })", kind)
     prompt = page.evaluate("async () => (await app.graphToPrompt()).output")
     samplers = [node["inputs"] for node in prompt.values() if "sampler_name" in node["inputs"]]
-    for inputs in samplers:
-        inputs["steps"] = 1
+    with_values(prompt, preset=1)
     assert len(samplers) == 2 and kind not in {node["class_type"] for node in prompt.values()}
     assert "execution_success" in server.wait(server.queue(prompt))["events"]

@@ -1,0 +1,35 @@
+"""A generated street's folder: its panorama, views, plan and report."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from ..files import write_text
+from ..geometry.rigs import Rig
+from ..geometry.sphere import Sphere
+from ..maps.plan_file import plan_to_json
+from ..metrics.consistency import detail, overlap_psnr, seam_ratio
+from ..pictures import write_picture
+from ..sampling.views import Street360
+from ..scene.plan import Plan
+from .panoramas import gpano
+from .views import write_views
+
+REPORT_VERSION = 1
+
+
+def write_street(folder: Path, street: Street360, ring: Rig, plan: Plan | None, made_with: dict[str, Any]) -> None:
+    """The raw views and the figures are those of the `ring`, whose cameras come first in the street's rig."""
+    panorama, raw = street.whole(), [street.raw_views[index] for index in range(len(ring))]
+    write_views(folder / "views", street.views, street.rig)
+    write_views(folder / "raw", raw, ring)
+    write_picture(panorama, folder / "panorama.jpg", gpano(Sphere.of(panorama)))
+    if plan is not None:
+        write_text(folder / "plan.json", plan_to_json(plan))
+    figures = {
+        "seam_ratio": round(seam_ratio(panorama), 3),
+        "raw_overlap_psnr": round(overlap_psnr(raw, ring), 2),
+        "detail": round(detail(street.views[: len(ring)], ring), 4),
+    }
+    report = {"streetdiff_report_version": REPORT_VERSION, **made_with, **figures}
+    write_text(folder / "report.json", json.dumps(report, indent=2, allow_nan=False) + "\n")

@@ -1,0 +1,46 @@
+"""Where a rig's cameras stand. One panorama shows one stop."""
+
+import torch
+
+from ..errors import InputError
+from .rigs import Rig
+
+SAME_PLACE = 1e-3  # metres
+VEHICLE_SPAN = 4.0  # metres between the cameras of one vehicle, at most
+
+
+def spread(rig: Rig) -> float:
+    """Metres from the first camera to the furthest."""
+    positions = torch.stack([camera.position for camera in rig.cameras])
+    return float((positions - positions[0]).norm(dim=1).max())
+
+
+def is_centred(rig: Rig) -> bool:
+    """Whether all cameras stand where a panorama is taken."""
+    return all(camera.position.norm() < SAME_PLACE for camera in rig.cameras)
+
+
+def centred(rig: Rig) -> Rig:
+    return Rig(tuple(camera.centred() for camera in rig.cameras))
+
+
+def at_first_stop(rig: Rig) -> list[int]:
+    """The numbers of the cameras that stand with the first. `Rig.along_path` names later stops' NAME@1 and on."""
+
+    def stop(name: str) -> str:
+        return name.partition("@")[2]
+
+    first, numbers = rig.cameras[0], []
+    for number, camera in enumerate(rig.cameras):
+        reach = VEHICLE_SPAN if stop(camera.name) == stop(first.name) else SAME_PLACE
+        if (camera.position - first.position).norm() <= reach:
+            numbers.append(number)
+    return numbers
+
+
+def require_one_stop(rig: Rig, remedy: str = "Use the cameras of one stop") -> None:
+    if len(at_first_stop(rig)) < len(rig):
+        raise InputError(
+            f"rig: its cameras stand at different stops, {spread(rig):.1f} m apart, which one panorama cannot show. "
+            f"{remedy}."
+        )
