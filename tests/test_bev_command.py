@@ -1,14 +1,16 @@
+import errno
 import json
+import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 
-from streetdiff_core.cli import bev
 from streetdiff_core.cli.main import main
 from streetdiff_core.geometry.rigs import Rig, car
 from streetdiff_core.geometry.sphere import heading_matrix
+from streetdiff_core.jobs import bev
 from tools.run import ROOT
 
 MAP = ROOT / "workflows/samples/map - one road.png"
@@ -89,6 +91,86 @@ def test_a_data_set_varies_and_resumes_to_the_same_files(tmp_path, monkeypatch, 
         assert len(set(map(str, values))) == 3
     assert len({each["prompt"] for each in labels}) > 1
     assert command(*options, tmp_path / "whole", "--seed", 5) == 1 and "begun with --seed 0" in capsys.readouterr().err
+
+
+LABELS_ONLY = "--structure-only", "--size", 32, "--out"
+
+
+@pytest.mark.parametrize("changed", ["the plan", "--rig"])
+def test_a_data_set_follows_its_files_contents_and_not_their_names(tmp_path, capsys, changed):
+    plan, rig = shutil.copy(MAP, tmp_path / "map.png"), tmp_path / "rig.json"
+    rig.write_text(Rig(car().cameras[:1]).to_json())
+    options = "--rig", rig, *LABELS_ONLY, tmp_path / "set", "--frames"
+    assert command(MAP, *options, 1) == command(plan, *options, 2) == 0
+    if changed == "--rig":
+        rig.write_text(Rig(car().cameras[1:2]).to_json())
+    else:
+        Image.open(MAP).rotate(90).save(plan)
+    before = contents(tmp_path / "set")
+    assert command(plan, *options, 3) == 1 and contents(tmp_path / "set") == before
+    assert f"begun with {changed} {rig if changed == '--rig' else plan}, whose contents" in capsys.readouterr().err
+
+
+def test_a_drives_rasters_count_as_its_contents(tmp_path, capsys):
+    (tmp_path / "drive.json").write_text('[{"bev": "0.png"}]')
+    for road_width, status in ((20, 0), (30, 1)):
+        bits = np.zeros((200, 200), np.uint16)
+        bits[:, 90 : 90 + road_width] = 1
+        Image.fromarray(bits).save(tmp_path / "0.png")
+        assert command(tmp_path / "drive.json", *LABELS_ONLY, tmp_path / "set", "--frames", 1) == status
+    assert "whose contents were different" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        (["--stops", 2], []),
+        (["--frames", 2], []),
+        (["--frames", 2], ["--frames", 1]),
+        (["--frames", 1, "--stops", 2], ["--frames", 1]),
+        ([], ["--frames", 1]),
+    ],
+)
+def test_overwriting_leaves_only_the_new_result_and_what_is_not_ours(tmp_path, earlier, later):
+    common = "alley", "--rig", "poles", *LABELS_ONLY
+    assert command(*common, tmp_path / "used", *earlier) == command(*common, tmp_path / "fresh", *later) == 0
+    for folder in ("used", "fresh"):
+        (tmp_path / folder / "mine.seg.png").write_text("mine")
+    assert command(*common, tmp_path / "used", *later, "--overwrite") == 0
+    assert contents(tmp_path / "used") == contents(tmp_path / "fresh")
+    assert len(list((tmp_path / "used").iterdir())) == len(list((tmp_path / "fresh").iterdir()))
+
+
+def test_a_plan_that_is_kept_in_a_data_sets_folder_is_not_ours(tmp_path):
+    options = "--rig", "poles", *LABELS_ONLY, tmp_path, "--frames", 1
+    assert command("alley", *options) == 0
+    plan = shutil.copy(tmp_path / "00000/plan.json", tmp_path / "plan.json")
+    assert command(plan, *options, "--overwrite") == 0 and plan.exists()
+
+
+def test_labels_alone_replace_earlier_pictures_too(tmp_path):
+    common = "alley", "--rig", "poles", "--size", 32, "--out", tmp_path
+    assert command(*common, "--steps", 1, "--independent") == 0 and len(list(tmp_path.glob("*.png"))) == 2 * 5
+    assert command(*common, "--structure-only", "--overwrite") == 0 and len(list(tmp_path.glob("*.png"))) == 2 * 4
+
+
+@pytest.mark.parametrize("frames", [0, 1])
+def test_the_earlier_result_survives_a_full_disk(tmp_path, monkeypatch, frames):
+    def no_space(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    options = *LABELS_ONLY, tmp_path, "--frames", frames
+    assert command("alley", *options) == 0
+    before = contents(tmp_path)
+    monkeypatch.setattr(bev, "write_coco", no_space)
+    assert command("square", *options, "--overwrite") == 1 and contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("text", ["[]", '{"streetdiff_bev_settings_version": [1]}', '{"theirs": 1}'])
+def test_wrong_settings_are_named(tmp_path, capsys, text):
+    (tmp_path / "settings.json").write_text(text)
+    assert command("alley", *LABELS_ONLY, tmp_path, "--frames", 1) == 1
+    assert "settings.json cannot be read" in capsys.readouterr().err
 
 
 def test_a_saved_plan_gives_the_same_labels_again(tmp_path):
