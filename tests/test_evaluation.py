@@ -1,6 +1,8 @@
 import json
 import math
 import os
+import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -122,7 +124,7 @@ def test_blur_raises_the_overlap_but_not_the_overall_score(folders, labellers, t
     assert sharp["text_score"] is not None and soft["text_score"] is None and sharp["fid"] is None
     page = (tmp_path / "index.html").read_text()
     assert "&lt;script&gt;street" in page and "<script>" not in page and page.count("<img") == 3 * 24
-    with pytest.raises(SystemExit, match="holds earlier scores"):
+    with pytest.raises(SystemExit, match="exists. Choose another --out, or add --overwrite"):
         run(evaluate, *results, "--out", tmp_path, *NO_MODELS)
 
 
@@ -161,6 +163,23 @@ def test_our_commands_folders_are_scored_on_their_raw_views_and_against_their_pl
     report = json.loads((tmp_path / "street/report.json").read_text())
     assert scores["overlap_psnr"] == pytest.approx(report["raw_overlap_psnr"], abs=0.1) and scores["views"] == 14
     assert scores["vehicle_iou"] == 0 and scores["road_iou"] == pytest.approx(road / (road + vehicles))
+
+
+@pytest.mark.parametrize("text", ["[]", '{"prompt": 3}', '{"prompt": "a", "style": ["b"]}'])
+def test_a_wrongly_typed_report_is_named(folders, tmp_path, text):
+    shutil.copytree(folders / "peer/scene 0", tmp_path / "street")
+    (tmp_path / "street/report.json").write_text(text)
+    with pytest.raises(InputError, match=r"report\.json cannot be read"):
+        list(read_results(tmp_path))
+
+
+def test_scores_that_cannot_be_taken_are_missing(tmp_path, monkeypatch):
+    write_picture(torch.full((3, 64, 128), 0.5), tmp_path / "in/grey.png")
+    broken = SimpleNamespace(features=lambda views: [torch.full((len(views), 4), math.nan)] * 2)
+    monkeypatch.setattr(evaluate, "Inception", lambda _: broken)
+    run(evaluate, tmp_path / "in", "--out", tmp_path / "out", *NO_MODELS, "--inception", "broken")
+    scores = json.loads((tmp_path / "out/scores.json").read_text())["scores"]["in"]
+    assert (scores["seam_ratio"], scores["inception_score"], scores["views"]) == (None, None, 8)
 
 
 def test_an_inception_file_cannot_run_code(tmp_path):

@@ -1,7 +1,9 @@
 import json
+import shutil
 import threading
 import time
 from contextlib import contextmanager
+from dataclasses import asdict, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import cv2
@@ -9,7 +11,7 @@ import numpy as np
 import OpenEXR
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageFilter
 from scipy.spatial.transform import Rotation
 
 from streetdiff_core.errors import InputError
@@ -17,8 +19,9 @@ from streetdiff_core.formats.cubemaps import cube_faces
 from streetdiff_core.formats.panoramas import gpano
 from streetdiff_core.geometry.filters import look_up, resize
 from streetdiff_core.geometry.sphere import Sphere
+from streetdiff_core.maps.survey import standing_at
 from streetdiff_core.metrics.consistency import psnr
-from streetdiff_core.pictures import write_picture
+from streetdiff_core.pictures import to_image, write_picture
 from streetdiff_core.scene.looks import Look
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene
@@ -26,6 +29,7 @@ from streetdiff_core.scene.shading import Shader
 from training import prepare
 from training.data import read_rows
 from training.preparation import labels
+from training.preparation.folder import Record, split_of
 from training.preparation.rewriting import Endpoint, NoAnswerError
 from training.preparation.sources import Source, find_sources, read_linear, read_source, tone_mapped
 
@@ -38,6 +42,13 @@ BAND = Image.new("RGB", (256, 64))
 
 def street(seed, width=256):
     return Shader(Scene(Street(seed=seed).plan()), Look(seed=seed)).picture(Sphere.spanning(width))
+
+
+def frame_at(metres, seed=0):
+    """Of a drive down `street(seed)`."""
+    plan = Street(seed=seed).plan()
+    plan = standing_at(plan, replace(plan.viewpoint, x=plan.viewpoint.x + metres))
+    return Shader(Scene(plan), Look(seed=seed)).picture(Sphere.spanning(256))
 
 
 def write_exr(light, path):
@@ -154,6 +165,63 @@ def test_an_interrupted_run_keeps_its_scenes_and_a_later_one_adds_to_them(labell
         prepared(labellers, tmp_path / "in", tmp_path / "set", "--size", 64)
 
 
+def splits(out):
+    records = map(Record.read, out.glob("records/*.json"))
+    return {record.source: record.split for record in records if not record.skipped}
+
+
+@pytest.mark.parametrize("arrives_later", [False, True])
+def test_the_sharper_copy_is_kept_though_the_blurred_file_is_larger(labellers, tmp_path, arrives_later):
+    folder, out, sharp = tmp_path / "in", tmp_path / "set", street(1, 512)
+    folder.mkdir()
+    to_image(sharp).filter(ImageFilter.GaussianBlur(1)).resize((1024, 512)).save(folder / "blurred.tif")
+    if arrives_later:
+        assert prepared(labellers, folder, out, "--captioner", "none") == {"blurred.tif": ""}
+    write_picture(sharp, folder / "sharp.jpg")
+    assert (folder / "blurred.tif").stat().st_size > (folder / "sharp.jpg").stat().st_size
+    reasons = prepared(labellers, folder, out, "--captioner", "none")
+    assert reasons == {"sharp.jpg": "", "blurred.tif": "It is a duplicate of sharp.jpg."} and len(read_rows(out)) == 9
+
+
+def test_a_drive_stays_in_one_split_and_other_streets_go_by_their_names(labellers, tmp_path):
+    frames, others = [f"frame_{number}.png" for number in range(8, 13)], ["0.jpg", "1.jpg", "2.jpg"]
+    for index, name in enumerate(frames):
+        write_picture(frame_at(5 * index, seed=5), tmp_path / "in" / name)
+    for seed, name in enumerate(others):
+        write_picture(street(seed), tmp_path / "in" / name)
+    assert all({split_of(name, 0.4) for name in names} == {"train", "test"} for names in (frames, others))
+    prepared(labellers, tmp_path / "in", tmp_path / "set", "--captioner", "none", "--test-share", 0.4)
+    found = splits(tmp_path / "set")
+    assert len({found[name] for name in frames}) == 1
+    assert [found[name] for name in others] == [split_of(name, 0.4) for name in others]
+
+
+def test_other_models_are_refused_once_a_scene_is_made_and_a_changed_source_is_read_again(labellers, tmp_path):
+    folder, out, own = tmp_path / "in", tmp_path / "set", shutil.copytree(labellers / "oneformer", tmp_path / "own")
+    write_picture(street(0), folder / "a.tif")
+    with pytest.raises(SystemExit, match="--segmenter: cannot load"):
+        prepared(labellers, folder, out, "--segmenter", folder)
+    line = labellers, folder, out, "--segmenter", own, "--captioner", "none"
+    prepared(*line)
+    before, size = read_rows(out)[0]["image"].tobytes(), (folder / "a.tif").stat().st_size
+    write_picture(street(1), folder / "a.tif")
+    prepared(*line)
+    assert (folder / "a.tif").stat().st_size == size and read_rows(out)[0]["image"].tobytes() != before
+    with pytest.raises(SystemExit, match="begun with --captioner none"):
+        prepared(*line, "--captioner", labellers / "captioner")
+    (own / "classes.json").write_text("{}")
+    with pytest.raises(SystemExit, match="--segmenter own, whose contents were different"):
+        prepared(*line)
+
+
+@pytest.mark.parametrize("change", [{"source": 3}, {"signature": 1}, {"signature": ["x"]}, {"split": "../x"}, None])
+def test_a_wrongly_typed_record_is_named(tmp_path, change):
+    sound = asdict(Record("a.png", 1, split="train", signature=(0.0,) * 2048))
+    (tmp_path / "r.json").write_text(json.dumps(sound | change if change else [sound]))
+    with pytest.raises(InputError, match=r"r\.json cannot be read"):
+        Record.read(tmp_path / "r.json")
+
+
 def test_the_real_files_give_nine_scenes_split_whole(labellers, data, tmp_path):
     reasons = prepared(labellers, data / "panoramas", tmp_path, "--captioner", "none", "--test-share", 0.3)
     twins = {"wide_street_01_2k.jpg", "wide_street_01_1k.exr", "potsdamer_platz_512_dwab.exr"}
@@ -231,6 +299,8 @@ def test_rewriting_resumes_and_the_key_reaches_no_log_or_file(labellers, tmp_pat
     with endpoint(400, json.dumps(CAPTIONS)) as (url, heard):
         for _ in range(3):
             prepared(labellers, tmp_path / "in", tmp_path / "set", "--rewrite-url", url, "--rewrite-model", "seer")
+        with pytest.raises(SystemExit, match="begun with --rewrite-model seer"):
+            prepared(labellers, tmp_path / "in", tmp_path / "set", "--rewrite-url", url, "--rewrite-model", "other")
     rows, said = read_rows(tmp_path / "set"), "".join(capfd.readouterr()) + caplog.text
     assert len(heard) == 3 and list(rows["caption"]) == 2 * [", ".join(CAPTIONS), *CAPTIONS]
     assert rows[0]["labelled_by"].endswith("rewritten by seer") and "status 400" in said and KEY not in said

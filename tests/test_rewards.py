@@ -5,10 +5,13 @@ import torch
 from safetensors.torch import load_file
 from torch.nn.functional import avg_pool2d
 
+from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.metrics.consistency import detail, overlap_psnr
 from streetdiff_core.mini.architecture import BUNDLED_STAGES
-from training import optimisers, train_judges, train_reward
+from training import optimisers, rewards, train_judges, train_reward
 from training.branches import Branches
+from training.evaluation.results import Result
+from training.evaluation.scores import Judges, Tally
 from training.policy import Policy, ancestral, log_probability
 from training.pretrained import Segmenter, TextMatcher
 from training.rewards import advantages, clipped_loss, geometric_reward
@@ -147,6 +150,14 @@ def test_stock_models_are_tuned_with_clip_in_half_precision(saved, rings, labell
         assert any(not torch.equal(before[key], after[key]) for key in before) == changes
 
 
+@pytest.mark.parametrize("method", ["grpo", "dpo"])
+def test_a_reward_that_is_not_finite_stops_the_run(rings, tmp_path, monkeypatch, method):
+    monkeypatch.setattr(rewards, "geometric_reward", lambda *_: math.nan)
+    with pytest.raises(SystemExit, match="The reward holds NaN"):
+        run(train_reward, *options(rings, tmp_path, "--method", method, "--steps", 1))
+    assert not list(tmp_path.rglob("*.safetensors"))
+
+
 def test_the_judges_load_as_any_transformers_model(rings, tmp_path):
     run(train_judges, "--data", rings, "--out", tmp_path, "--steps", 2, "--batch", 2)
     picture = torch.rand(3, 64, 64)
@@ -155,3 +166,5 @@ def test_the_judges_load_as_any_transformers_model(rings, tmp_path):
         [picture] * 4, ["Day", "night", "day, night", "x"]
     )
     assert day != night and both == pytest.approx(float(day + night) / 2, abs=1e-3) and neither == 0
+    unknown = Result("", [picture] * 8, ring(64), ["words that it does not know"])
+    assert Tally([unknown], Judges(matcher=TextMatcher(str(tmp_path / "words"))), 64).scores(None)["text_score"] is None

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from streetdiff_core.diffusers_backend.models import load_model
 from streetdiff_core.errors import InputError, require_range
 from streetdiff_core.files import write_text
+from streetdiff_core.formats.folders import replacing
 from streetdiff_core.pictures import to_image
 
 from .evaluation.distributions import PUBLISHED, Inception
@@ -23,6 +24,7 @@ from .pages import page
 from .pretrained import CLIP, DINO, ONEFORMER, Embedder, Segmenter, TextMatcher
 from .script import script
 
+SCORES, PAGE = "scores.json", "index.html"
 SCORES_VERSION = 1
 MOST_SHOWN = 12
 MODELS = ("dino", "inception", "clip", "segmenter", "model")
@@ -68,11 +70,7 @@ def _shown(result: Result) -> tuple[Result, list[Any]]:
 
 
 @torch.inference_mode()
-def evaluate(args: argparse.Namespace) -> dict[str, dict[str, float | None]]:
-    require_range("--size", args.size, 0, 4096)
-    files = args.out / "scores.json", args.out / "index.html"
-    if any(map(Path.exists, files)) and not args.overwrite:
-        raise InputError(f"{args.out} holds earlier scores. Choose another --out, or add --overwrite.")
+def write_scores(args: argparse.Namespace, out: Path) -> None:
     short = [folder.resolve().name for folder in args.results]
     folders = dict(zip(short if len(set(short)) == len(short) else map(str, args.results), args.results, strict=True))
     samples = {name: _first(folder, MOST_SHOWN) for name, folder in folders.items()}
@@ -91,17 +89,19 @@ def evaluate(args: argparse.Namespace) -> dict[str, dict[str, float | None]]:
         name: Path(value).name if Path(value).exists() else value for name in MODELS for value in [vars(args)[name]]
     }
     document = {"streetdiff_scores_version": SCORES_VERSION, "scores": scores, **own, "models": models}
-    write_text(files[0], json.dumps(document, indent=2) + "\n")
+    write_text(out / SCORES, json.dumps(document, indent=2, allow_nan=False) + "\n")
     shown = {name: list(map(_shown, results)) for name, results in samples.items()}
     values = {"scores": scores, "measures": MEASURES, "reference": args.reference and args.reference.resolve().name}
-    write_text(files[1], page("scores.html", shown=shown, **values))
-    print(files[1])
-    return scores
+    write_text(out / PAGE, page("scores.html", shown=shown, **values))
 
 
 @script
 def main() -> None:
-    evaluate(parser().parse_args())
+    args = parser().parse_args()
+    require_range("--size", args.size, 0, 4096)
+    with replacing(args.out, lambda folder: (folder / SCORES, folder / PAGE), overwrite=args.overwrite) as staging:
+        write_scores(args, staging)
+    print(args.out / PAGE)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 """The one training loop: seeded steps, atomic checkpoints, exact resume."""
 
 import argparse
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, fields
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 import torch
@@ -14,12 +15,17 @@ from torch.amp import GradScaler
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from streetdiff_core.errors import require_range
+from streetdiff_core.errors import InputError, require_range
+from streetdiff_core.formats.folders import claimed
+from streetdiff_core.formats.resuming import Settings
 from streetdiff_core.sampling.noise import derive_seed
 
 from .checkpoints import Checkpoint
+from .divergence import require_sound_step, require_sound_weights, require_trained
 from .optimisers import Optimiser
+from .settings import settings_of
 
+CHECKPOINT = "checkpoint.safetensors"
 WARM_UP_STEPS = 40
 DECAY_SHARE = 0.6  # the rate falls linearly to zero over this last part of a run
 PRECISIONS = {"no": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -36,10 +42,12 @@ class Run:
     save_every: int = 200
     sample_every: int = 0
     precision: str = "no"
+    settings: Settings = field(default_factory=Settings)  # what must not change when it is resumed
 
     def __post_init__(self) -> None:
         for name in ("steps", "batch", "accumulate", "save_every"):
             require_range(f"--{name.replace('_', '-')}", getattr(self, name), 1, 10**9)
+        require_range("--rate", self.rate, 0, 10**9)
 
     @staticmethod
     def parser(
@@ -64,8 +72,10 @@ class Run:
         return parser
 
     @classmethod
-    def of(cls, args: argparse.Namespace) -> "Run":
-        return cls(**{field.name: getattr(args, field.name) for field in fields(cls) if field.name in args})
+    def of(cls, args: argparse.Namespace, data: Iterable[Path] | None = None) -> "Run":
+        """`data` is what is read of --data, if that is no data set."""
+        given = {each.name: getattr(args, each.name) for each in fields(cls) if each.name in args}
+        return cls(**given, settings=settings_of(args, free=["steps"], data=data))
 
     def rate_scale(self, step: int) -> float:
         return min(1, (step + 1) / WARM_UP_STEPS, (self.steps - step) / (DECAY_SHARE * self.steps))
@@ -85,6 +95,21 @@ def join_processes() -> Accelerator:
     return Accelerator(mixed_precision="no", cpu=on_cpu, kwargs_handlers=[sharing])
 
 
+@contextmanager
+def sole_run(out: Path) -> Iterator[None]:
+    """Keep other runs out of the folder. The main process holds it for all, which wait until it does."""
+    accelerator = join_processes()
+    with claimed(out) if accelerator.is_main_process else nullcontext():
+        accelerator.wait_for_everyone()
+        yield
+
+
+def _resume(checkpoint: Checkpoint, run: Run) -> int:
+    if (taken := checkpoint.resume()) > run.steps:
+        raise InputError(f"{run.out} has taken {taken} steps. Set --steps to that or more, or choose another --out.")
+    return taken
+
+
 def train(job: nn.Module, run: Run, sample: Callable[[], Tensor] | None = None) -> bool:
     """Minimise `job(pass_number)`, which draws its own batch from torch's seeded generator.
 
@@ -96,8 +121,9 @@ def train(job: nn.Module, run: Run, sample: Callable[[], Tensor] | None = None) 
     device, is_main = accelerator.device.type, accelerator.is_main_process
     optimiser = Optimiser(job.to(accelerator.device), run.rate, bfloat16=run.precision == "bf16")
     scaler = GradScaler(device, enabled=run.precision == "fp16")
-    checkpoint = Checkpoint(run.out / "checkpoint.safetensors", job, optimiser, scaler)
-    first = checkpoint.resume()
+    settings = replace(run.settings, options={**run.settings.options, "num_processes": accelerator.num_processes})
+    checkpoint = Checkpoint(run.out / CHECKPOINT, job, optimiser, scaler, settings)
+    first = _resume(checkpoint, run)
     # A second move, even to "cpu:0", would copy the weights away from the optimiser's views of them.
     prepared, mean_loss = accelerator.prepare(job, device_placement=[False]), None
     reader, read = ThreadPoolExecutor(1), getattr(job, "read", lambda _number, _seed: None)
@@ -119,16 +145,23 @@ def train(job: nn.Module, run: Run, sample: Callable[[], Tensor] | None = None) 
     with reader, SummaryWriter(run.out / "logs", purge_step=first + 1) if is_main else nullcontext() as log:
         for step in steps:
             loss = sum(map(backward, range(step * run.accumulate, (step + 1) * run.accumulate)))
+            skipped_before = optimiser.skipped
             optimiser.step(run.rate_scale(step), scaler)
-            mean_loss = loss if mean_loss is None else 0.99 * mean_loss + 0.01 * loss
-            steps.set_postfix(loss=f"{mean_loss:.4f}", refresh=False)
+            require_sound_step(step + 1, loss, scaler, skipped=optimiser.skipped > skipped_before)
+            if math.isfinite(loss):
+                mean_loss = loss if mean_loss is None else 0.99 * mean_loss + 0.01 * loss
+                steps.set_postfix(loss=f"{mean_loss:.4f}", refresh=False)
             if log is None:
                 continue
             for name, value in {"loss": loss, **getattr(job, "figures", {})}.items():
                 log.add_scalar(name, value, step + 1)
-            if run.is_due(run.save_every, step + 1):
+            if run.is_due(run.save_every, step + 1) and optimiser.has_stepped:
+                require_sound_weights(optimiser)
                 checkpoint.save(step + 1)
             if sample and run.is_due(run.sample_every, step + 1):
                 with torch.no_grad():
                     log.add_image("sample", sample(), step + 1)
+    require_trained(optimiser)
+    if optimiser.skipped and is_main:
+        steps.write(f"fp16 overflowed in {optimiser.skipped} of {run.steps - first} steps, which were skipped.")
     return is_main

@@ -28,7 +28,7 @@ class Optimiser:
 
     def __init__(self, model: nn.Module, rate: float, *, bfloat16: bool) -> None:
         model.to(memory_format=torch.channels_last)
-        self.rate = rate
+        self.rate, self.skipped = rate, 0
         self.hidden: list[Tensor] = []
         self.others: list[Tensor] = []
         for name, weight in model.named_parameters():
@@ -46,12 +46,18 @@ class Optimiser:
                 self.matrices, rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"
             )
 
+    @property
+    def has_stepped(self) -> bool:
+        """In this run, or in one that it resumes."""
+        return any(part.state for part in self.parts.values())
+
     def step(self, rate_scale: float, scaler: GradScaler) -> None:
-        """Clip, apply and clear the gradients. In fp16, an overflow skips the step and lowers the scale."""
+        """Clip, apply and clear the gradients. If they are not finite, skip the step and, in fp16, lower the scale."""
         scaler.unscale_(self.everything)
-        norm = nn.utils.clip_grad_norm_(self.hidden + self.others, 1.0, error_if_nonfinite=not scaler.is_enabled())
-        if norm.isfinite():
+        if nn.utils.clip_grad_norm_(self.hidden + self.others, 1.0).isfinite():
             self._apply(rate_scale)
+        else:
+            self.skipped += 1
         scaler.update()
         self.everything.zero_grad()
 

@@ -1,7 +1,6 @@
 """Paint a data set's test scenes from their captions and hints, for `training.evaluate`. Run it again to resume."""
 
 import argparse
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +10,9 @@ import torch
 from tqdm import trange
 
 from streetdiff_core.diffusers_backend.backend import DiffusersBackend
-from streetdiff_core.errors import InputError
 from streetdiff_core.files import whole, write_text
+from streetdiff_core.formats.folders import claimed
+from streetdiff_core.formats.resuming import Document, SettingsFile
 from streetdiff_core.formats.views import write_views
 from streetdiff_core.geometry.stitching import stitch_band
 from streetdiff_core.pictures import write_picture
@@ -22,9 +22,11 @@ from streetdiff_core.sampling.panorama import panorama_beside, sample_panoramas
 from streetdiff_core.sampling.views import Street360, ViewSampler, ViewSettings
 
 from .branches import Branches
+from .data import shards_in
 from .loop import PRECISIONS
 from .scenes import Scenes
 from .script import script
+from .settings import settings_of
 from .stages import batch_text, structures_of
 from .train_streetdiff import add_base_options, load_base
 
@@ -61,6 +63,14 @@ def write_result(folder: Path, street: Street360, scenes: Scenes, scene: int) ->
     write_text(folder / "prompt.txt", "\n".join(scenes.captions(scene)[1:]) + "\n")
 
 
+def _migrated(document: Document, _folder: Path) -> Document:
+    """Version 1 had no number. Another program's options have no --coupling."""
+    return {OPTIONS.version_key: 1, **document} if "coupling" in document else document
+
+
+OPTIONS = SettingsFile("options.json", "streetdiff_paint_options_version", 2, _migrated)
+
+
 def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -77,16 +87,10 @@ def parser() -> argparse.ArgumentParser:
 
 @torch.no_grad()
 def paint(args: argparse.Namespace) -> None:
+    OPTIONS.begin_or_resume(args.out, settings_of(args, data=shards_in(args.data, "test")))
     parts, controls = load_base(args)
     scenes = Scenes(args.data, parts, args.size, args.contours, "test")
     branches = args.weights and Branches(parts, args.weights)
-    ours, stored = (
-        json.dumps({k: v for k, v in vars(args).items() if k != "out"}, default=str),
-        args.out / "options.json",
-    )
-    if any(args.out.glob("*")) and not (stored.exists() and stored.read_text() == ours):
-        raise InputError(f"{args.out} holds other results. Choose another --out.")
-    write_text(stored, ours)
     for scene in trange(len(scenes)):
         if not (folder := args.out / f"{scene:05}").exists():
             street = (
@@ -100,7 +104,9 @@ def paint(args: argparse.Namespace) -> None:
 
 @script
 def main() -> None:
-    paint(parser().parse_args())
+    args = parser().parse_args()
+    with claimed(args.out):
+        paint(args)
 
 
 if __name__ == "__main__":

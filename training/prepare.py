@@ -2,9 +2,7 @@
 
 import argparse
 import os
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 
 import torch
@@ -12,16 +10,17 @@ from tqdm import tqdm
 
 from streetdiff_core.errors import InputError, require_range
 from streetdiff_core.files import write_text
-from streetdiff_core.geometry.projection import extract
-from streetdiff_core.geometry.sphere import Sphere
+from streetdiff_core.formats.folders import claimed
+from streetdiff_core.formats.resuming import Settings, files_named, require_same
 
 from .pages import page
-from .preparation.duplicates import Seen, signature
-from .preparation.folder import Prepared, Record, scene_of, split_of
+from .preparation.choosing import Chooser, with_splits
+from .preparation.duplicates import duplicate_of
+from .preparation.folder import NO_CAPTIONER, Prepared
 from .preparation.labels import global_caption, scene_rows
 from .preparation.rewriting import Endpoint, NoAnswerError
-from .preparation.sources import find_sources, read_source
-from .pretrained import CAPTIONER, ONEFORMER, Captioner, Segmenter
+from .preparation.sources import read_source
+from .pretrained import CAPTIONER, ONEFORMER, Captioner, Segmenter, short_name
 from .script import script
 
 KEY_VARIABLE = "STREETDIFF_API_KEY"
@@ -30,31 +29,23 @@ MOST_SHOWN = 200
 MOST_FAILURES = 5  # in a row, before the endpoint counts as down
 
 
-def label_all(
-    args: argparse.Namespace, prepared: Prepared, models: Callable[[], tuple[Segmenter, Captioner | None]]
-) -> None:
-    """Larger files go first, so that of two copies the better one is kept."""
-    seen = Seen()
-    for record in prepared.kept:
-        seen.add(record.source, torch.tensor(record.signature))
-    for source in tqdm(sorted(find_sources(args.panoramas), key=lambda source: -source.size), unit="source"):
-        earlier = prepared.records.get(source.name)
-        if earlier and earlier.size == source.size and (earlier.skipped or prepared.shard(earlier).exists()):
-            continue
-        record = Record(source.name, source.size)
-        try:
-            panorama = read_source(source, 8 * args.size)
-            own = signature(extract(panorama[None], [Sphere(512, 128)])[0][0])
-            if (twin := seen.twin_of(own)) not in (None, source.name):
-                raise InputError(f"It is a duplicate of {twin}.")
-        except InputError as error:
-            if not earlier or earlier.skipped:  # a finished scene outlives its source
-                prepared.note(replace(record, skipped=str(error).replace(f"{args.panoramas}{os.sep}", "")))
-            continue
-        rows = scene_rows(scene_of(source.name), panorama, args.size, *models())
-        rounded = tuple(round(value, 4) for value in own.tolist())
-        prepared.write(replace(record, split=split_of(source.name, args.test_share), signature=rounded), rows)
-        seen.add(source.name, own)
+def label_all(args: argparse.Namespace, prepared: Prepared) -> None:
+    if not (choices := Chooser(args.panoramas, prepared, args.size).choose()):
+        return
+    models = load_models(args)
+    for choice in tqdm(with_splits(choices, prepared, args.test_share), "labelling", unit="scene"):
+        panorama = read_source(choice.source, 8 * args.size)
+        rows = scene_rows(choice.record.scene, panorama, args.size, *models)
+        if choice.replaces:
+            prepared.drop(choice.replaces, duplicate_of(choice.source.name))
+        prepared.write(choice.record, rows)
+
+
+def require_same_rewriter(prepared: Prepared, model: str) -> None:
+    """The rows name it, once it has rewritten any."""
+    used = {prepared.labelled_by(record).partition(REWRITTEN)[2] for record in prepared.kept} - {""}
+    if used and model not in used:
+        require_same(prepared.folder, Settings({"rewrite_model": min(used)}), Settings({"rewrite_model": model}))
 
 
 def rewrite_all(prepared: Prepared, endpoint: Endpoint) -> None:
@@ -102,7 +93,13 @@ def parser() -> argparse.ArgumentParser:
 
 
 def load_models(args: argparse.Namespace) -> tuple[Segmenter, Captioner | None]:
-    return Segmenter(args.segmenter), None if args.captioner == "none" else Captioner(args.captioner)
+    return Segmenter(args.segmenter), None if args.captioner == NO_CAPTIONER else Captioner(args.captioner)
+
+
+def _settings(args: argparse.Namespace) -> Settings:
+    models = {"segmenter": args.segmenter, "captioner": args.captioner}
+    options = {"size": args.size, "test_share": args.test_share} | {key: short_name(x) for key, x in models.items()}
+    return Settings.of(options, {key: files_named(name) for key, name in models.items()})
 
 
 @torch.inference_mode()
@@ -113,13 +110,16 @@ def prepare(args: argparse.Namespace) -> None:
         raise InputError(f"Name a folder of panoramas, and an --out outside it, not {args.panoramas} and {args.out}.")
     key = os.environ.get(KEY_VARIABLE, "").strip()
     endpoint = args.rewrite_url and Endpoint(args.rewrite_url, args.rewrite_model, key, args.rewrite_timeout)
-    prepared = Prepared(args.out, {"size": args.size, "test_share": args.test_share})
-    try:
-        label_all(args, prepared, cache(partial(load_models, args)))
+    with claimed(args.out):
+        prepared = Prepared(args.out, _settings(args))
         if endpoint:
-            rewrite_all(prepared, endpoint)
-    finally:
-        report(prepared)
+            require_same_rewriter(prepared, endpoint.model)
+        try:
+            label_all(args, prepared)
+            if endpoint:
+                rewrite_all(prepared, endpoint)
+        finally:
+            report(prepared)
     if not prepared.kept:
         raise InputError(f"{args.panoramas} holds no usable panorama.")
 

@@ -33,11 +33,16 @@ def _load(kind: Any, name: str, option: str, **options: Any) -> Any:
         ) from None
 
 
+def short_name(name: str) -> str:
+    """A model's name as it is written into data sets, with no path."""
+    return Path(name).resolve().name if Path(name).is_dir() else name
+
+
 class Pretrained:
     """Pictures are sequences of (3, H, W)."""
 
     def __init__(self, kind: Any, name: str, option: str) -> None:
-        self.name = Path(name).resolve().name if Path(name).is_dir() else name  # it is written into data sets
+        self.name = short_name(name)
         self.processor = _load(transformers.AutoProcessor, name, option)
         self.model = _load(kind, name, option, dtype=torch.float32).requires_grad_(False).to(device())
 
@@ -110,12 +115,18 @@ class TextMatcher(Pretrained):
             transformers.AutoModel if self.is_clip else transformers.AutoModelForImageClassification, name, "--clip"
         )
 
+    def _said(self, text: str) -> list[bool]:
+        return [label in re.findall("[a-z]+", text.lower()) for label in self.labels]
+
+    def can_score(self, text: str) -> bool:
+        return bool(text.strip()) if self.is_clip else any(self._said(text))
+
     def scores(self, pictures: Sequence[Tensor], texts: Sequence[str]) -> Tensor:
         """(N,) from 0 to 100: CLIP score (Hessel et al., 2021), or the mean probability of the text's known words."""
         if self.is_clip:
             output = self.model(**self.inputs(pictures, text=list(texts), padding=True, truncation=True))
             return 100 * (output.image_embeds * output.text_embeds).sum(-1).clamp(min=0).cpu()
-        said = torch.tensor([[label in re.findall("[a-z]+", text.lower()) for label in self.labels] for text in texts])
+        said = torch.tensor(list(map(self._said, texts)))
         heard = self.model(**self.inputs(pictures)).logits.sigmoid().cpu()
         return 100 * (heard * said).sum(1) / said.sum(1).clamp(min=1)
 

@@ -10,9 +10,14 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import datasets
+import pyarrow.parquet
 import torch
 from tqdm import tqdm
 
+from streetdiff_core.errors import InputError, reading, require_range
+from streetdiff_core.formats.folders import claimed
+from streetdiff_core.formats.resuming import Settings, require_same
 from streetdiff_core.geometry.cameras import Camera, Lens
 from streetdiff_core.geometry.rigs import Rig, ring
 from streetdiff_core.geometry.sphere import Sphere
@@ -23,11 +28,12 @@ from streetdiff_core.scene.render import Frame, Scene
 from streetdiff_core.scene.shading import Shader
 from streetdiff_core.scene.shapes import Surface
 
-from .data import shard_path, write_shard
+from .data import EXPECTED, encoded, first_scene, shard_path, shards_in, write_shard
 from .script import script
 
 SCENES_PER_SHARD = 50
 VIEWS_PER_SCENE = 5
+RENDERER = "renderer"
 FIRST_SEED = 1_000_000  # lower seeds stay unseen, for tests and measurements
 
 
@@ -65,20 +71,50 @@ def scene_rows(seed: int, size: int, in_ring: bool) -> Iterator[dict[str, Any]]:
             "scene": str(seed),
             "camera": Rig((lens,)).to_json() if isinstance(lens, Camera) else None,
             "caption": caption(frame, street, look),
-            "labelled_by": "renderer",
+            "labelled_by": RENDERER,
             "image": to_image(shader.picture(lens)),
             "segmentation": to_image(frame.segmentation()),
             "lines": to_image(frame.lines()).convert("1"),
         }
 
 
-def render_shard(folder: Path, split: str, scenes: int, size: int, in_ring: bool, index: int) -> None:
+def render_shard(size: int, in_ring: bool, seeds: range) -> datasets.Dataset:
+    """A worker writes nothing, since it may outlive a killed run and its lock."""
     torch.set_num_threads(1)
-    numbers = range(scenes)[index * SCENES_PER_SHARD :][:SCENES_PER_SHARD]
+    return encoded(row for seed in seeds for row in scene_rows(seed, size, in_ring))
+
+
+def begun_with(shard: Path) -> Settings:
+    """A rendered set keeps no settings: its rows show them."""
+    panorama, *views = first_scene(shard)
+    if panorama.get("labelled_by") != RENDERER:
+        raise InputError(f"{shard.parent} holds another data set. Choose another --out.")
+    return Settings({"size": panorama["image"].height, "ring": len(views) != VIEWS_PER_SCENE})
+
+
+def _scenes_in(shard: Path) -> int:
+    with reading(str(shard), EXPECTED):
+        return len(pyarrow.parquet.read_table(shard, columns=["scene"])["scene"].unique())
+
+
+def unfinished(folder: Path, split: str, scenes: int) -> dict[Path, range]:
+    """The seeds of each shard that is missing, or that a smaller run left part full."""
     first = FIRST_SEED if split == "train" else 0
-    write_shard(
-        shard_path(folder, index, split), (row for n in numbers for row in scene_rows(first + n, size, in_ring))
-    )
+    seeds, starts = range(first, first + scenes), range(0, scenes, SCENES_PER_SHARD)
+    wanted = {shard_path(folder, i, split): seeds[start : start + SCENES_PER_SHARD] for i, start in enumerate(starts)}
+    return {path: own for path, own in wanted.items() if not path.exists() or _scenes_in(path) < len(own)}
+
+
+def render(args: argparse.Namespace) -> None:
+    counts = {"train": args.scenes, "test": args.test_scenes}
+    for shard in (shard for split in counts for shard in shards_in(args.out, split)[:1]):
+        require_same(args.out, begun_with(shard), Settings({"size": args.size, "ring": args.ring}))
+    with ProcessPoolExecutor(args.workers, get_context("spawn")) as pool:
+        for split, scenes in counts.items():
+            work = unfinished(args.out, split, scenes)
+            shards = pool.map(partial(render_shard, args.size, args.ring), work.values())
+            for path, rows in zip(tqdm(work, split, disable=not work), shards, strict=True):
+                write_shard(path, rows)
 
 
 @script
@@ -91,11 +127,12 @@ def main() -> None:
     parser.add_argument("--ring", action="store_true", help="the ring of eight views, which train_streetdiff needs")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     args = parser.parse_args()
-    with ProcessPoolExecutor(args.workers, get_context("spawn")) as pool:
-        for split, scenes in (("train", args.scenes), ("test", args.test_scenes)):
-            missing = [i for i in range(-(-scenes // SCENES_PER_SHARD)) if not shard_path(args.out, i, split).exists()]
-            render = partial(render_shard, args.out, split, scenes, args.size, args.ring)
-            list(tqdm(pool.map(render, missing), split, len(missing), disable=not missing))
+    require_range("--scenes", args.scenes, 0, FIRST_SEED)
+    require_range("--test-scenes", args.test_scenes, 0, FIRST_SEED)
+    require_range("--size", args.size, 8, 2048)
+    require_range("--workers", args.workers, 1, 4096)
+    with claimed(args.out):
+        render(args)
 
 
 if __name__ == "__main__":

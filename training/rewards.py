@@ -11,12 +11,13 @@ from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
 from streetdiff_core.attention.modules import LEVEL_WAVES
-from streetdiff_core.errors import require_choice, require_range
+from streetdiff_core.errors import require_choice, require_finite, require_range
 from streetdiff_core.geometry.rigs import Rig
 from streetdiff_core.metrics.consistency import at_real_detail, detail, overlap_psnr
 from streetdiff_core.prompts.structure import PLAN_STRENGTHS, hints_for
 
 from .branches import Branches
+from .divergence import LOWER_RATE, WIDER_PRECISION
 from .draws import GOLDEN_RATIO, pass_sigma
 from .policy import Brief, Move, Policy, State, log_probability, roll_out
 from .pretrained import TextMatcher
@@ -200,10 +201,13 @@ class RewardJob(nn.Module):
             geometric = torch.tensor([geometric_reward(views, rig, floor, steepness) for views in members])
             semantic = torch.tensor([self.matcher.scores(v, captions).mean() if self.matcher else 0.0 for v in members])
         self.figures |= {"geometric reward": float(geometric.mean()), "semantic reward": float(semantic.mean())}
-        return tuning.geometric_weight * geometric + tuning.semantic_weight * semantic
+        rewards = tuning.geometric_weight * geometric + tuning.semantic_weight * semantic
+        return require_finite(rewards, "The reward", "Check --clip, and that the cameras in --data overlap")
 
     def _decoded(self, latents: Tensor) -> list[Tensor]:
-        return list((self.policy.branches.views.decode(latents) / 2 + 0.5).clamp(0, 1).cpu())
+        pictures = self.policy.branches.views.decode(latents)
+        require_finite(pictures, "A sampled picture", f"{LOWER_RATE}. In fp16: {WIDER_PRECISION}")
+        return list((pictures / 2 + 0.5).clamp(0, 1).cpu())
 
     def _policy_gradient(self, group: Group, move: Move, members: Tensor) -> Tensor:
         """Equation 6. DDPO has no KL term."""

@@ -10,7 +10,7 @@ from streetdiff_core.mini.architecture import save_mini
 from streetdiff_core.mini.autoencoder import Autoencoder
 
 from .data import Pictures
-from .loop import Run, train
+from .loop import Run, sole_run, train
 from .script import script
 
 CROP = 64
@@ -45,11 +45,12 @@ class Reconstruction(nn.Module):
 @script
 def main() -> None:
     args = Run.parser(__doc__, steps=4500, batch=12, rate=2e-3).parse_args()
-    run = Run.of(args)
-    torch.manual_seed(run.seed)
-    job = Reconstruction(args.data, run.batch)
-    if train(job, run):
-        save_mini(job.state_dict(), run.out / "autoencoder.safetensors")
+    with sole_run(args.out):
+        run = Run.of(args)
+        torch.manual_seed(run.seed)
+        job = Reconstruction(args.data, run.batch)
+        if train(job, run):
+            save_mini(job.state_dict(), run.out / "autoencoder.safetensors")
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ from streetdiff_core.sampling.backend import Batch
 from streetdiff_core.sampling.noise import Draw, derive_seed
 
 from .draws import pass_sigma
-from .loop import Run, join_processes, train
+from .loop import CHECKPOINT, Run, sole_run, train
 from .lora import base_of, for_saving, lora_weights, with_lora
 from .script import script
 
@@ -47,9 +47,10 @@ def photos_of(args: argparse.Namespace) -> list[Path]:
 
 
 @torch.no_grad()
-def prior_latents(parts: Parts, size: tuple[int, int], count: int, path: Path) -> Tensor:
+def prior_latents(parts: Parts, size: tuple[int, int], count: int, out: Path) -> Tensor:
     """The base model's own pictures, for each prompt in turn. They are kept, so that a resumed run sees the same."""
-    if not path.exists():
+    path, is_resumed = out / "priors.safetensors", (out / CHECKPOINT).exists()
+    if not (is_resumed and path.exists()):  # only a checkpoint vouches for the options that they were made with
         camera, blank = Camera.looking(0, 0, 70, size[0]).reframed(*size), parts.encode_text("")
         backends = [DiffusersBackend(parts, parts.encode_text(p), blank, 0, parts.family.cfg) for p in PRIOR_PROMPTS]
         batches = (Batch([camera], [Draw(derive_seed("prior", number))], []) for number in range(count))
@@ -68,7 +69,7 @@ class Adaptation(nn.Module):
         size = args.width, args.height
         pictures = (to_tensor(ImageOps.fit(opaque(open_picture(path)), size)) for path in photos_of(args))
         self.views = torch.cat([base.encode(2 * picture[None].to(base.unet.device) - 1).cpu() for picture in pictures])
-        self.priors = prior_latents(base, size, args.priors, args.out / "priors.safetensors")
+        self.priors = prior_latents(base, size, args.priors, args.out)
         self.texts, self.token = list(map(base.encode_text, PRIOR_PROMPTS)), base.encode_text(args.token)
         self.parts, self.batch, self.view_weight = with_lora(base, args.rank), args.batch, args.view_weight
         self.trained = nn.ParameterList(lora_weights(self.parts.unet).values())
@@ -106,13 +107,13 @@ def main() -> None:
     args = parser().parse_args()
     for name, least in (("count", 1), ("priors", len(PRIOR_PROMPTS)), ("width", 32), ("height", 32)):
         require_range(f"--{name}", getattr(args, name), least, 4096)
-    run = Run.of(args)
-    join_processes()
-    base = load_model(args.model)
-    torch.manual_seed(run.seed)
-    if train(job := Adaptation(base, args), run):
-        path = run.out / f"{run.out.resolve().name}.safetensors"
-        save_weights(for_saving(lora_weights(job.parts.unet)), "camera", base_of(base), path)
+    with sole_run(args.out):
+        run = Run.of(args, photos_of(args))
+        base = load_model(args.model)
+        torch.manual_seed(run.seed)
+        if train(job := Adaptation(base, args), run):
+            path = run.out / f"{run.out.resolve().name}.safetensors"
+            save_weights(for_saving(lora_weights(job.parts.unet)), "camera", base_of(base), path)
 
 
 if __name__ == "__main__":

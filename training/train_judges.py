@@ -11,11 +11,12 @@ import transformers
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, interpolate
 
+from streetdiff_core.formats.folders import replacing
 from streetdiff_core.scene.classes import ADE20K, rgb
 from streetdiff_core.scene.looks import SKIES, VISIBILITY
 
 from .data import Pictures
-from .loop import Run, train
+from .loop import Run, sole_run, train
 from .script import script
 
 CLASSES = ("sky", "building", "road", "sidewalk", "grass", "tree", "car", "van", "truck", "bus", "pole", "person")
@@ -60,17 +61,19 @@ class Judges(nn.Module):
     def save(self, folder: Path) -> None:
         scaling = {"size": {"height": SIZE, "width": SIZE}, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
         for name, model in {"segmenter": self.segmenter, "words": self.words}.items():
-            model.to(memory_format=torch.contiguous_format).save_pretrained(folder / name)
-            transformers.SegformerImageProcessor(**scaling).save_pretrained(folder / name)
+            with replacing(folder / name, lambda _: (), overwrite=True) as staging:
+                model.to(memory_format=torch.contiguous_format).save_pretrained(staging)
+                transformers.SegformerImageProcessor(**scaling).save_pretrained(staging)
 
 
 @script
 def main() -> None:
     args = Run.parser(__doc__, steps=1500, batch=12, rate=4e-3).parse_args()
-    run = Run.of(args)
-    torch.manual_seed(run.seed)
-    if train(job := Judges(args.data, run.batch), run):
-        job.save(run.out)
+    with sole_run(args.out):
+        run = Run.of(args)
+        torch.manual_seed(run.seed)
+        if train(job := Judges(args.data, run.batch), run):
+            job.save(run.out)
 
 
 if __name__ == "__main__":

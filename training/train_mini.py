@@ -14,7 +14,7 @@ from streetdiff_core.sampling.wrapping import CircularConvolutions
 
 from .data import Pictures
 from .draws import hint_strength, hints_shown, timesteps
-from .loop import Run, train
+from .loop import Run, sole_run, train
 from .script import script
 
 PANORAMA_EVERY = 3
@@ -71,11 +71,12 @@ def main() -> None:
     parser = Run.parser(__doc__, steps=8500, batch=12, rate=1.6e-3)
     parser.add_argument("--autoencoder", type=Path, required=True, help="the file that train_autoencoder wrote")
     args = parser.parse_args()
-    run = Run.of(args)
-    torch.manual_seed(run.seed)
-    job = Denoising(args.data, run.batch, args.autoencoder)
-    if train(job, run):
-        save_mini(job.mini.state_dict(), run.out / "mini.safetensors")
+    with sole_run(args.out):
+        run = Run.of(args)
+        torch.manual_seed(run.seed)
+        job = Denoising(args.data, run.batch, args.autoencoder)
+        if train(job, run):
+            save_mini(job.mini.state_dict(), run.out / "mini.safetensors")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from streetdiff_core.errors import require_range
 from streetdiff_core.files import write_tensors
 from streetdiff_core.scene.refiner import VERSION, VERSION_KEY, Refiner
 
-from .loop import Run, join_processes, train
+from .loop import Run, sole_run, train
 from .render_streets import FIRST_SEED
 from .script import script
 from .silhouettes import Pair, PseudoLabelled, procedural_pair
@@ -50,14 +50,14 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=4000, help="how many examples to draw; each keeps 0.2 MB")
     args = parser.parse_args()
     require_range("--pairs", args.pairs, 1, 10**6)
-    run = Run.of(args)
-    join_processes()
-    make_pair = PseudoLabelled(args.nuscenes, args.segmenter).pair if args.nuscenes else procedural_pair
-    torch.manual_seed(run.seed)
-    if train(job := Carving(make_pair, args.pairs, run.batch), run):
-        weights = {name: weight.half() for name, weight in job.refiner.state_dict().items()}
-        labels = f"model-labelled by {Path(args.segmenter).name}" if args.nuscenes else "procedural"
-        write_tensors(weights, {VERSION_KEY: str(VERSION), "labels": labels}, run.out / "refiner.safetensors")
+    with sole_run(args.out):
+        run = Run.of(args)
+        make_pair = PseudoLabelled(args.nuscenes, args.segmenter).pair if args.nuscenes else procedural_pair
+        torch.manual_seed(run.seed)
+        if train(job := Carving(make_pair, args.pairs, run.batch), run):
+            weights = {name: weight.half() for name, weight in job.refiner.state_dict().items()}
+            labels = f"model-labelled by {Path(args.segmenter).name}" if args.nuscenes else "procedural"
+            write_tensors(weights, {VERSION_KEY: str(VERSION), "labels": labels}, run.out / "refiner.safetensors")
 
 
 if __name__ == "__main__":

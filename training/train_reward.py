@@ -9,7 +9,7 @@ from streetdiff_core.errors import InputError
 
 from .branches import Branches
 from .configs import parse_with_configs
-from .loop import Run, train
+from .loop import Run, sole_run, train
 from .pretrained import CLIP, TextMatcher
 from .rewards import METHODS, TUNED, RewardJob, Tuning
 from .scenes import Scenes
@@ -62,9 +62,11 @@ def prepare(args: argparse.Namespace) -> tuple[RewardJob, Run]:
 
 @script
 def main() -> None:
-    job, run = prepare(parse_with_configs(parser(), stage="reward"))
-    if train(job, run):
-        job.finished().save(run.out)
+    args = parse_with_configs(parser(), stage="reward")
+    with sole_run(args.out):
+        job, run = prepare(args)
+        if train(job, run):
+            job.finished().save(run.out)
 
 
 if __name__ == "__main__":

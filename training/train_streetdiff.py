@@ -14,7 +14,7 @@ from streetdiff_core.prompts.structure import PLAN_STRENGTHS
 
 from .branches import DEFAULT_RANK, Branches
 from .configs import parse_with_configs
-from .loop import PRECISIONS, Run, join_processes, train
+from .loop import PRECISIONS, Run, join_processes, sole_run, train
 from .scenes import Scenes
 from .script import script
 from .stages import STAGES, StageJob
@@ -70,9 +70,10 @@ def prepare(args: argparse.Namespace, without: Collection[str] = ()) -> StageJob
 @script
 def main() -> None:
     args = parse_with_configs(parser())
-    run, job = Run.of(args), prepare(args)
-    if train(job, run, job.sample):
-        job.branches.save(run.out)
+    with sole_run(args.out):
+        run, job = Run.of(args), prepare(args)
+        if train(job, run, job.sample):
+            job.branches.save(run.out)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Reading a folder of results: ours, a peer's, loose pictures, or a data set's test scenes."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -57,9 +56,14 @@ def _lines(path: Path) -> list[str]:
 
 def _prompts(folder: Path) -> list[str]:
     for path in filter(Path.is_file, (folder / "report.json", folder / "labels.json")):
-        with reading(str(path), "JSON with a prompt"):
-            stored = json.loads(path.read_bytes())
-            return [", ".join(filter(None, (stored.get("prompt"), stored.get("style"))))]
+        stored = read_json(path)
+        with reading(str(path), "a JSON object whose prompt and style are text"):
+            if not isinstance(stored, dict):
+                raise ValueError("it is no object")
+            texts = [text for name in ("prompt", "style") if (text := stored.get(name)) is not None]
+            if not all(isinstance(text, str) for text in texts):
+                raise ValueError("one is not")
+        return [", ".join(filter(None, texts))]
     return _lines(folder / "prompt.txt")
 
 

@@ -66,6 +66,11 @@ def _sized(views: Sequence[Tensor], size: int) -> list[Tensor]:
     ]
 
 
+def _varies(panorama: Tensor) -> bool:
+    """From column to column; otherwise there is no usual step to compare a seam with."""
+    return bool(panorama.diff(dim=-1).any())
+
+
 class Tally:
     def __init__(self, results: Iterable[Result], judges: Judges, size: int, *, is_reference: bool = False) -> None:
         self.judges, self.size, self.is_reference, self.results = judges, size, is_reference, 0
@@ -78,12 +83,12 @@ class Tally:
 
     def _add_agreement(self, result: Result) -> None:
         if result.panorama is not None:
-            self.numbers["seam_ratio"].append(seam_ratio(result.panorama))
+            self.numbers["seam_ratio"].append(seam_ratio(result.panorama) if _varies(result.panorama) else math.nan)
         views, rig = result.raw or (result.views, result.rig)
         level = [index for index, camera in enumerate(rig.cameras) if sees_horizon(camera)] or list(range(len(rig)))
         views, rig = _sized([views[i] for i in level], self.size), Rig(tuple(rig.cameras[i] for i in level))
         self.numbers["detail"].append(detail(views, rig))
-        if result.raw:
+        if result.raw and len(rig) > 1:  # a lone camera would agree with itself
             self.numbers["overlap_psnr"].append(overlap_psnr(views, rig))
         if self.is_reference and (codec := self.judges.codec) and (result.raw or result.panorama is not None):
             through = [codec.decode(codec.encode(2 * view[None].to(device()) - 1))[0].cpu() / 2 + 0.5 for view in views]
@@ -102,7 +107,8 @@ class Tally:
         if judges.matcher and result.prompt:
             has_own = len(result.prompts) == len(result.views)
             texts = [result.prompts[index] if has_own else " ".join(result.prompts) for index in level]
-            self.numbers["text_score"] += judges.matcher.scores(views, texts).tolist()
+            scored = zip(judges.matcher.scores(views, texts).tolist(), texts, strict=True)
+            self.numbers["text_score"] += [score for score, text in scored if judges.matcher.can_score(text)]
         if judges.segmenter and result.labels:
             for view, wanted in zip(views, (result.labels[index] for index in level), strict=True):
                 found = judges.segmenter.classes(view, wanted.shape)
@@ -124,7 +130,8 @@ class Tally:
             scores[f"{group}_iou"] = overlap / union
         if len(self.features("logits")):
             scores["inception_score"] = inception_score(self.features("logits"))
-        return scores | (self._against(reference) if reference else {})
+        scores |= self._against(reference) if reference else {}
+        return {name: score if score is not None and math.isfinite(score) else None for name, score in scores.items()}
 
     def _against(self, reference: "Tally") -> dict[str, float | None]:
         scores = {"ceiling_psnr": reference.mean("ceiling_psnr")}
