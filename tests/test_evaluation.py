@@ -124,7 +124,7 @@ def test_blur_raises_the_overlap_but_not_the_overall_score(folders, labellers, t
     assert sharp["text_score"] is not None and soft["text_score"] is None and sharp["fid"] is None
     page = (tmp_path / "index.html").read_text()
     assert "&lt;script&gt;street" in page and "<script>" not in page and page.count("<img") == 3 * 24
-    with pytest.raises(SystemExit, match="exists. Choose another --out, or add --overwrite"):
+    with pytest.raises(SystemExit, match="Choose another --out, or add --overwrite"):
         run(evaluate, *results, "--out", tmp_path, *NO_MODELS)
 
 
