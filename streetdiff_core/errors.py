@@ -1,4 +1,4 @@
-"""The one exception that means "the user can mend this"."""
+"""InputError, which means "the user can mend this", and the checks that raise it."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -6,12 +6,16 @@ from contextlib import contextmanager
 from torch import Tensor
 
 MAX_PIXELS = 1_000_000_000  # that one node or command makes at once: 12 GB
-# A bad XML file raises a SyntaxError.
-_FAULTS = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError, SyntaxError)
+# What parsers raise for a bad file; for XML it is a SyntaxError. A TypeError or AttributeError is a fault of ours.
+_FAULTS = (ValueError, LookupError, OverflowError, RecursionError, SyntaxError)
 
 
 class InputError(ValueError):
     """Bad input. The message names the input and the remedy."""
+
+
+class FieldError(ValueError):
+    """A document's value is missing or of the wrong type. `reading` makes an InputError of it."""
 
 
 def require_range(name: str, value: float, low: float, high: float) -> None:
@@ -41,7 +45,7 @@ def require_choice(name: str, value: str, choices: Collection[str]) -> None:
 
 @contextmanager
 def reading(name: str, expected: str) -> Iterator[None]:
-    """Blame an input for whatever goes wrong while its structure is taken apart."""
+    """Name the input whose parsing or checking fails. Take its values through `documents.Field`, which checks types."""
     try:
         yield
     except InputError as error:

@@ -12,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from .documents import Field
 from .errors import InputError, reading
 
 MAX_FILE_BYTES = 200 * 2**20
@@ -31,7 +32,7 @@ def read_json(path: Path, most: int = MAX_FILE_BYTES) -> Any:
 
 def require_version(found: Any, newest: int) -> None:
     """For use under `reading`, which names the file."""
-    if float(found) > newest:
+    if Field(found, "the version").number() > newest:
         raise InputError("a newer StreetDiff wrote it. Update the pack.")
 
 

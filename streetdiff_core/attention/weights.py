@@ -6,7 +6,8 @@ from pathlib import Path
 
 from torch import Tensor
 
-from ..errors import InputError, reading
+from ..documents import Field
+from ..errors import InputError, reading, require_choice
 from ..files import read_tensors, write_tensors
 from .modules import Architecture
 
@@ -30,10 +31,13 @@ def load_weights(path: Path, kind: str) -> tuple[dict[str, Tensor], Architecture
     expected = f"a whole StreetDiff weights file. {HOW_TO_TRAIN}"
     tensors, metadata = read_tensors(path, VERSION_KEY, VERSION, expected)
     with reading(path.name, expected):
+        require_choice("its kind", metadata["kind"], KINDS)
         if metadata["kind"] != kind:
             raise InputError(f"it holds {KINDS[metadata['kind']]}. Choose the file that ends in -{kind}.")
-        fields = json.loads(metadata["architecture"])
-        return tensors, Architecture(fields["base"], tuple(fields["widths"]), tuple(fields["parts"]))
+        fields = Field(json.loads(metadata["architecture"]), "architecture")
+        widths = tuple(width.integer() for width in fields["widths"].each())
+        parts = tuple(part.text() for part in fields["parts"].each())
+        return tensors, Architecture(fields["base"].text(), widths, parts)
 
 
 def require_base(name: str, trained_for: Architecture, base: str, widths: tuple[int, ...]) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ..documents import Field
 from ..errors import InputError, reading, require_range
 from ..files import read_bytes, require_version
 from .cameras import MAX_VIEW_SIZE, Camera, as_matrix
@@ -66,10 +67,11 @@ class Rig:
     @classmethod
     def from_json(cls, text: str | bytes, name: str = "rig") -> "Rig":
         with reading(name, 'a rig in JSON: {"cameras": {NAME: {"width", "height", "intrinsic", "cam_to_ego"}}}'):
-            document = json.loads(text, object_pairs_hook=_without_repeats)
-            require_version(document.get("streetdiff_rig_version", RIG_VERSION), RIG_VERSION)
-            require_range("its number of cameras", len(document["cameras"]), 1, MAX_CAMERAS)
-            return cls(tuple(_camera(*entry) for entry in document["cameras"].items()))
+            document = Field(json.loads(text, object_pairs_hook=_without_repeats))
+            require_version(document.get("streetdiff_rig_version", RIG_VERSION).value, RIG_VERSION)
+            cameras = document["cameras"]
+            require_range("its number of cameras", len(cameras.mapping()), 1, MAX_CAMERAS)
+            return cls(tuple(_camera(key, cameras[key]) for key in cameras.mapping()))
 
     def along_path(self, stops: int, spacing: float, turn: float = 0) -> "Rig":
         """The rig at stops `spacing` metres apart, each turned `turn` degrees right, named NAME, NAME@1 and on."""
@@ -93,9 +95,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return entries
 
 
-def _camera(name: str, entry: dict[str, Any]) -> Camera:
-    size = int(entry["width"]), int(entry["height"])
-    return Camera(name, *size, as_matrix(entry["intrinsic"]), as_matrix(entry["cam_to_ego"]))
+def _camera(name: str, entry: Field) -> Camera:
+    size = entry["width"].integer(), entry["height"].integer()
+    return Camera(name, *size, as_matrix(entry["intrinsic"].array(3, 3)), as_matrix(entry["cam_to_ego"].array(4, 4)))
 
 
 def ring(size: int = 512, count: int = 8, fov: float = 90) -> Rig:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..documents import Field
 from ..errors import InputError, reading, require_range
 from ..geometry.cameras import Camera, as_matrix
 from ..geometry.rigs import Rig
@@ -41,15 +42,15 @@ def bit_field_plan(bits: np.ndarray, seed: int, name: str) -> Plan:
     return plan
 
 
-def _frame(frames: list[Any], index: int) -> Any:
+def _frame(frames: list[Any], index: int) -> Field:
     require_range("frame", index, 0, len(frames) - 1)
-    return frames[index]
+    return Field(frames[index], f"[{index}]")
 
 
 def drive_raster(path: Path, frames: list[Any], index: int) -> Path:
     """A frame's raster lies in the folder named after the drive, or beside it."""
     with reading(path.name, DRIVE):
-        name = PureWindowsPath(_frame(frames, index)["bev"]).name  # whatever the file says, never a path
+        name = PureWindowsPath(_frame(frames, index)["bev"].text()).name  # whatever the file says, never a path
     for raster in (path.parent / path.stem.strip(".") / name, path.parent / name):  # `...json` must not lead up
         if raster.is_file():
             return raster
@@ -60,11 +61,12 @@ def drive_rig(frames: list[Any], index: int, name: str) -> Rig:
     """The cameras as they stood over that frame's raster."""
     with reading(name, DRIVE):
         frame = _frame(frames, index)
-        poses = np.linalg.inv(np.array(frame["extrinsics"], dtype=float))
-        cameras = zip(frame["images"], frame["intrinsics"], poses, strict=True)
-        return Rig(
-            tuple(
-                Camera(PurePosixPath(photo).parent.name, *PHOTO_SIZE, as_matrix(k), as_matrix(pose))
-                for photo, k, pose in cameras
-            )
+        names = [PurePosixPath(photo.text()).parent.name for photo in frame["images"].each()]
+        intrinsics, extrinsics = (
+            frame["intrinsics"].array(len(names), 3, 3),
+            frame["extrinsics"].array(len(names), 4, 4),
         )
+        if not np.linalg.det(extrinsics).all():
+            raise frame["extrinsics"].refusal("matrices that have an inverse")
+        cameras = zip(names, intrinsics, np.linalg.inv(extrinsics), strict=True)
+        return Rig(tuple(Camera(own, *PHOTO_SIZE, as_matrix(k), as_matrix(pose)) for own, k, pose in cameras))

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from ..documents import Field
 from ..errors import InputError, reading
 
 MAX_RELATION_POINTS = 5_000_000  # relations may name one long way again and again
@@ -71,11 +72,16 @@ def contains(ring: np.ndarray, point: np.ndarray) -> bool:
     return bool((((y0 > 0) != (y1 > 0)) & ((x0 * y1 - x1 * y0 > 0) == (y1 > y0))).sum() % 2)
 
 
+def _numbers(element: ElementTree.Element, *names: str) -> list[float]:
+    attributes = Field(element.attrib, f"{element.tag} {element.get('id', '')}".strip())
+    return [attributes[name].number() for name in names]
+
+
 def read_osm(text: bytes, name: str) -> Extract:
     with reading(name, "an OpenStreetMap XML export"):
         root = ElementTree.fromstring(text, ElementTree.XMLParser(target=_NoEntities()))
         live = [e for e in root if e.get("action") != "delete" and e.get("visible") != "false"]
-        places = {e.attrib["id"]: (float(e.attrib["lon"]), float(e.attrib["lat"])) for e in live if e.tag == "node"}
+        places = {e.attrib["id"]: _numbers(e, "lon", "lat") for e in live if e.tag == "node"}
         ways = {e.attrib["id"]: [nd.attrib["ref"] for nd in e.iter("nd")] for e in live if e.tag == "way"}
 
         members = (m for e in live if e.find("tag[@v='multipolygon']") is not None for m in e.iter("member"))
@@ -105,28 +111,41 @@ def read_osm(text: bytes, name: str) -> Extract:
                     own = [hole for hole in holes if contains(outline, hole[:2].mean(0))]
                     features.append(Feature(tags, [outline, *own], True))
         box = root.find("bounds")
-        sides = () if box is None else (box.attrib[side] for side in ("minlon", "minlat", "maxlon", "maxlat"))
-        return Extract([feature for feature in features if len(feature.runs[0])], list(map(float, sides)))
+        bounds = [] if box is None else _numbers(box, "minlon", "minlat", "maxlon", "maxlat")
+        return Extract([feature for feature in features if len(feature.runs[0])], bounds)
 
 
-def _shapes(tags: dict[str, str], geometry: dict[str, Any]) -> Iterator[Feature]:
-    if (kind := geometry["type"]) == "GeometryCollection":
-        yield from (feature for each in geometry["geometries"] for feature in _shapes(tags, each))
+def _run(positions: Field) -> np.ndarray:
+    """A point's position or a line's positions as (n, 2), without altitudes."""
+    listed = positions.sequence()
+    rows = listed if listed and isinstance(listed[0], list) else [listed]
+    return Field([row[:2] if isinstance(row, list) else row for row in rows], positions.path).array(None, 2)
+
+
+def _shapes(tags: dict[str, str], geometry: Field) -> Iterator[Feature]:
+    if (kind := geometry["type"].text()) == "GeometryCollection":
+        yield from (feature for each in geometry["geometries"].each() for feature in _shapes(tags, each))
         return
-    is_polygon = kind.endswith("Polygon")
-    for part in filter(None, geometry["coordinates"] if kind.startswith("Multi") else [geometry["coordinates"]]):
-        runs = [np.atleast_2d(np.array(run, dtype=float))[:, :2] for run in (part if is_polygon else [part])]
+    is_polygon, coordinates = kind.endswith("Polygon"), geometry["coordinates"]
+    parts = coordinates.each() if kind.startswith("Multi") else [coordinates]
+    for part in (part for part in parts if part.value):
+        runs = list(map(_run, part.each() if is_polygon else [part]))
         is_loop = len(runs[0]) > 3 and bool((runs[0][0] == runs[0][-1]).all())
         yield Feature(tags, runs, (is_polygon or is_loop) and _is_area(tags))
 
 
+def _tags(properties: Field) -> dict[str, str]:
+    flat = properties.mapping() if properties.value else {}
+    nested = flat["tags"] if isinstance(flat.get("tags"), dict) else {}
+    return {key: str(value) for key, value in (flat | nested).items() if value is not None}
+
+
 def read_geojson(document: dict[str, Any], name: str) -> Extract:
     with reading(name, "GeoJSON with OpenStreetMap tags as properties"):
-        features: list[Feature] = []
-        for feature in document.get("features", [document]):
-            properties = feature.get("properties") or {}
-            nested = properties["tags"] if isinstance(properties.get("tags"), dict) else {}
-            tags = {key: str(value) for key, value in (properties | nested).items() if value is not None}
-            features += _shapes(tags, feature["geometry"]) if feature.get("geometry") else ()
-        box = document.get("bbox", ())
-        return Extract(features, list(map(float, box)) if len(box) == 4 else [])
+        top, features = Field(document), list[Feature]()
+        for feature in top["features"].each() if "features" in document else [top]:
+            if feature.get("geometry").value:
+                features += _shapes(_tags(feature.get("properties")), feature["geometry"])
+        box = top.get("bbox")
+        has_bounds = box.value and len(box.sequence()) == 4
+        return Extract(features, box.array(4).tolist() if has_bounds else [])

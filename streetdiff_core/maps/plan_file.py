@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, fields
+from dataclasses import MISSING, asdict, fields
 from functools import partial
 from typing import Any
 
+from ..documents import Field
 from ..errors import reading, require_choice
 from ..files import require_version
-from ..scene.plan import Area, Building, Plan, Prop, Viewpoint, as_outline, require_object_count
+from ..scene.plan import Area, Building, Outline, Plan, Prop, Viewpoint, as_outline, require_object_count
 
 VERSION_KEY, VERSION = "streetdiff_plan_version", 1
 
@@ -34,33 +35,45 @@ def plan_to_json(plan: Plan) -> str:
     )
 
 
-def _built(kind: Any, entry: dict[str, Any]) -> Any:
-    for key in entry:
-        require_choice(f"A key of {kind.__name__.lower()}", key, [field.name for field in fields(kind)])
-    return kind(**{key: _READERS.get(key, str)(value) for key, value in entry.items()})
+def _built(kind: Any, entry: Field) -> Any:
+    """One of the plan's dataclasses. A key with a default may be left out."""
+    given, known = entry.mapping(), {field.name: field for field in fields(kind)}
+    for key in given:
+        require_choice(f"A key of {entry.path or 'the plan'}", key, known)
+    keys = (key for key, field in known.items() if key in given or field.default is MISSING)
+    return kind(**{key: _READERS[key](entry[key]) for key in keys})
 
 
-_READERS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys(("height", "roof_height", "heading", "x", "y"), float),
-    "id": int,
-    "outline": as_outline,
-    "holes": lambda rings: tuple(map(as_outline, rings)),
-    "position": lambda point: as_outline([point])[0],
-    "size": lambda size: tuple(map(float, size)),
-    "north": lambda heading: None if heading is None else float(heading),
-    "credit": lambda text: str(text or ""),
+def _table(kind: Any, entries: Field) -> tuple[Any, ...]:
+    return tuple(_built(kind, entry) for entry in entries.each())
+
+
+def _outline(corners: Field) -> Outline:
+    return as_outline(corners.array(None, 2))
+
+
+_TABLES = {"areas": Area, "buildings": Building, "props": Prop}
+_READERS: dict[str, Callable[[Field], Any]] = {
+    **dict.fromkeys(("height", "roof_height", "heading", "x", "y"), Field.number),
+    **dict.fromkeys(("kind", "ground"), Field.text),
+    **{key: partial(_table, kind) for key, kind in _TABLES.items()},
+    "id": Field.integer,
+    "outline": _outline,
+    "holes": lambda rings: tuple(map(_outline, rings.each())),
+    "position": lambda point: tuple(point.array(2).tolist()),
+    "size": lambda size: tuple(size.array(3).tolist()),
+    "north": lambda heading: None if heading.value is None else heading.number(),
+    "credit": lambda credit: str(credit.scalar()) if credit.value else "",
     "viewpoint": partial(_built, Viewpoint),
-    "areas": lambda entries: tuple(_built(Area, entry) for entry in entries),
-    "buildings": lambda entries: tuple(_built(Building, entry) for entry in entries),
-    "props": lambda entries: tuple(_built(Prop, entry) for entry in entries),
 }
 
 
-def plan_from_document(document: dict[str, Any], name: str) -> Plan:
+def plan_from_document(document: Any, name: str) -> Plan:
     with reading(name, "a StreetDiff plan (see docs/maps.md)"):
-        require_version(document[VERSION_KEY], VERSION)
-        require_object_count(sum(len(document.get(table, ())) for table in ("areas", "buildings", "props")))
-        return _built(Plan, {key: value for key, value in document.items() if key != VERSION_KEY})
+        top = Field(document)
+        require_version(top[VERSION_KEY].value, VERSION)
+        require_object_count(sum(len(top.get(table, []).sequence()) for table in _TABLES))
+        return _built(Plan, Field({key: value for key, value in document.items() if key != VERSION_KEY}))
 
 
 def plan_from_json(text: str, name: str) -> Plan:
