@@ -16,6 +16,7 @@ from .documents import Field
 from .errors import InputError, reading
 
 MAX_FILE_BYTES = 200 * 2**20
+KEPT_LETTERS = 56  # of a name in its hidden one: at four bytes each, they still fit a file system's 255
 
 
 def read_bytes(path: Path, most: int = MAX_FILE_BYTES) -> bytes:
@@ -57,7 +58,7 @@ def whole(path: Path, *, shared: bool = False) -> Iterator[Path]:
     The next attempt clears what a killed one left, unless the path is `shared` by processes that write at once.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}{f'.{os.getpid()}' * shared}.partial")
+    partial = path.with_name(f".{path.name[-KEPT_LETTERS:]}{f'.{os.getpid()}' * shared}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     try:
         yield partial
@@ -65,6 +66,20 @@ def whole(path: Path, *, shared: bool = False) -> Iterator[Path]:
     finally:
         shutil.rmtree(partial, ignore_errors=True)
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def together(folder: Path) -> Iterator[Path]:
+    """A hidden folder for files that belong together. They move into `folder` once all of them are written."""
+    staging = folder / ".files.partial"
+    shutil.rmtree(staging, ignore_errors=True)
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+        for file in sorted(staging.iterdir()):
+            file.replace(folder / file.name)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -8,7 +8,9 @@ import torch
 from PIL import Image, ImageOps, PngImagePlugin
 from torch import Tensor
 
-from .errors import InputError
+from .errors import InputError, require_finite
+from .files import whole
+from .profiles import in_srgb
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF")  # of Pillow's others, EPS would start a program
@@ -25,13 +27,14 @@ def to_image(picture: Tensor) -> Image.Image:
     return Image.fromarray(picture.mul(255).round_().clamp_(0, 255).byte().permute(1, 2, 0).cpu().numpy())
 
 
-def open_picture(path: Path) -> Image.Image:
-    """An image file, upright."""
+def open_picture(path: Path, *, exact: bool = False) -> Image.Image:
+    """An image file, upright and in sRGB. Labels, maps and depth are `exact`: no profile changes their numbers."""
     try:
         with Image.open(path, formats=FORMATS) as file:
             if file.width * file.height > MAX_FILE_PIXELS:
                 raise Image.DecompressionBombError
-            return ImageOps.exif_transpose(file)
+            image = ImageOps.exif_transpose(file)
+        return image if exact and image.mode != "CMYK" else in_srgb(image)  # inks hold no RGB numbers to keep
     except Image.DecompressionBombError:
         raise InputError(f"{path} has over {MAX_FILE_PIXELS // 10**6} million pixels. Save it smaller.") from None
     except (OSError, ValueError, TypeError, SyntaxError) as error:
@@ -46,12 +49,15 @@ def opaque(image: Image.Image, backdrop: float = 0) -> Image.Image:
     return image.convert("RGB")
 
 
-def read_picture(path: Path, backdrop: float = 0) -> Tensor:
-    image = open_picture(path)
+def pixels_of(image: Image.Image, name: str, backdrop: float = 0) -> Tensor:
     if image.mode[0] in "IF":  # Pillow clips deep grey instead of scaling it
-        grey = np.array(image, dtype=np.float32) / (1 if image.mode == "F" else 65535)
-        return torch.from_numpy(grey).expand(3, -1, -1)
+        grey = torch.from_numpy(np.array(image, dtype=np.float32) / (1 if image.mode == "F" else 65535))
+        return require_finite(grey, name, "Fill those pixels with numbers, and save it again").expand(3, -1, -1)
     return to_tensor(opaque(image, backdrop))
+
+
+def read_picture(path: Path, backdrop: float = 0, *, exact: bool = False) -> Tensor:
+    return pixels_of(open_picture(path, exact=exact), str(path), backdrop)
 
 
 def write_picture(
@@ -73,5 +79,6 @@ def write_picture(
         exif.update({EXIF_MODEL - number: f"{key}:{text}" for number, (key, text) in enumerate(items)})
     elif suffix in (".tif", ".tiff"):
         options = {"tiffinfo": {TIFF_XMP: xmp} if xmp else {}}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    to_image(picture).save(path, **options)
+    require_finite(picture, f"The picture for {path.name}", "Check the step that made it")
+    with whole(path) as partial:
+        to_image(picture).save(partial, Image.registered_extensions()[suffix], **options)

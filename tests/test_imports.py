@@ -11,7 +11,7 @@ from tools.run import HOST, ROOT
 
 # The core's layers, lowest first. A part may use its own layer's earlier parts, and any layer below.
 LAYERS = [
-    "errors documents files pictures",
+    "errors documents files profiles pictures",
     "geometry mini",
     "scene",
     "prompts attention",

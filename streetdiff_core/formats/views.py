@@ -6,6 +6,7 @@ from pathlib import Path
 from torch import Tensor
 
 from ..errors import InputError
+from ..files import together
 from ..geometry.rigs import Rig, load_rig
 from ..pictures import SUFFIXES, read_picture, write_picture
 
@@ -16,12 +17,13 @@ def view_files(folder: Path) -> list[Path]:
 
 
 def write_views(folder: Path, views: Sequence[Tensor], rig: Rig) -> None:
-    for index, view in enumerate(views):
-        write_picture(view, folder / f"{index:02}.png")
-    (folder / "rig.json").write_text(rig.to_json() + "\n")
+    with together(folder) as staging:
+        for index, view in enumerate(views):
+            write_picture(view, staging / f"{index:02}.png")
+        (staging / "rig.json").write_text(rig.to_json() + "\n")
 
 
-def read_views(folder: Path, rig_name: str | None) -> tuple[list[Tensor], Rig]:
+def read_views(folder: Path, rig_name: str | None, *, exact: bool = False) -> tuple[list[Tensor], Rig]:
     """Without a name, the rig is the folder's `rig.json`, or else the ring."""
     files, own = view_files(folder), folder / "rig.json"
     if not files:
@@ -32,4 +34,4 @@ def read_views(folder: Path, rig_name: str | None) -> tuple[list[Tensor], Rig]:
             f"{folder} holds {len(files)} views ({', '.join(path.name for path in files)}), but the rig has "
             f"{len(rig)} cameras. Keep one numbered picture per camera, or name their rig with --rig."
         )
-    return [read_picture(path) for path in files], rig
+    return [read_picture(path, exact=exact) for path in files], rig

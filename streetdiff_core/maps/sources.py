@@ -110,14 +110,15 @@ def read_map(path: Path) -> MapSource:
     if not path.is_file() or suffix not in PICTURES + MAPS:
         raise InputError(f"{path} is not a map file. Name one that exists and ends in {', '.join(PICTURES + MAPS)}.")
     if suffix in PICTURES:
-        image = open_picture(path)
+        image = open_picture(path, exact=True)
         return MapSource(lambda settings: picture_plan(image, settings, name))
     if suffix in (".osm", ".xml"):
         return _extract_source(read_osm(read_bytes(path), name), name)
     document = read_json(path)
     if isinstance(document, list) and document:
         return MapSource(
-            lambda s: picture_plan(open_picture(drive_raster(path, document, s.frame)), s, name), len(document)
+            lambda s: picture_plan(open_picture(drive_raster(path, document, s.frame), exact=True), s, name),
+            len(document),
         )
     if isinstance(document, dict) and document.get("type") in ("FeatureCollection", "Feature"):
         return _extract_source(read_geojson(document, name), name)
