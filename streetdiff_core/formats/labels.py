@@ -12,7 +12,7 @@ from PIL import Image
 from scipy import ndimage
 
 from ..errors import InputError
-from ..files import whole
+from ..files import together, whole
 from ..geometry.cameras import Camera
 from ..geometry.rigs import Rig
 from ..geometry.sphere import heading_matrix
@@ -22,7 +22,7 @@ from ..scene.classes import ADE20K
 from ..scene.plan import PROP_KINDS, Plan, Prop
 from ..scene.render import Frame
 
-LABELS_VERSION = 1
+LABELS_VERSION = 2
 DEPTH_UNITS = 256  # to a metre, as in KITTI
 
 
@@ -50,7 +50,8 @@ def _box(number: int, prop: Prop, plan: Plan) -> dict[str, Any]:
     centre = (np.array([*prop.position, prop.size[2] / 2]) - (eye.x, eye.y, 0)) @ heading_matrix(eye.heading)
     yaw = np.radians((eye.heading - prop.heading + 180) % 360 - 180)
     sizes = {"center": centre, "size_lwh": prop.size, "yaw": yaw}
-    return {"instance": number, "category": prop.kind} | {key: np.round(x, 4).tolist() for key, x in sizes.items()}
+    rounded = {key: np.round(value, 4).tolist() for key, value in sizes.items()}
+    return {"instance": number, "category": prop.kind, **rounded, "yaw_guessed": prop.heading_guessed}
 
 
 def _run_lengths(mask: np.ndarray) -> list[int]:
@@ -74,27 +75,42 @@ def _annotations(frame: Frame) -> Iterator[dict[str, Any]]:
             }
 
 
+def _write_maps(folder: Path, camera: Camera, frame: Frame) -> None:
+    write_picture(frame.segmentation(), folder / f"{stem(camera)}.seg.png")
+    maps = {"class": frame.labels().byte().numpy(), "instance": frame.owners.numpy().astype(np.uint16)}
+    for name, values in (maps | {"depth": _depth(frame, camera)}).items():
+        Image.fromarray(values).save(folder / f"{stem(camera)}.{name}.png", compress_level=1)
+
+
 def write_labels(folder: Path, plan: Plan, rig: Rig, frames: Iterable[Frame], made_with: dict[str, Any]) -> None:
     images = []
-    for camera, frame in zip(rig.cameras, frames, strict=True):
-        write_picture(frame.segmentation(), folder / f"{stem(camera)}.seg.png")
-        maps = {"class": frame.labels().byte().numpy(), "instance": frame.owners.numpy().astype(np.uint16)}
-        for name, values in (maps | {"depth": _depth(frame, camera)}).items():
-            Image.fromarray(values).save(folder / f"{stem(camera)}.{name}.png", compress_level=1)
-        image = {"file_name": f"{stem(camera)}.png", "width": camera.width, "height": camera.height}
-        images.append(image | {"annotations": list(_annotations(frame))})
-    boxes = [_box(number, thing, plan) for number, thing in enumerate(plan.things, 1) if isinstance(thing, Prop)]
-    labels = {"streetdiff_labels_version": LABELS_VERSION, **made_with, "credit": plan.credit}
-    labels |= {"classes": ["unlabelled", *ADE20K], "boxes": boxes, "images": images}
-    for name, text in (("rig", rig.to_json()), ("plan", plan_to_json(plan)), ("labels", json.dumps(labels))):
-        (folder / f"{name}.json").write_text(text)
+    with together(folder) as staging:
+        for camera, frame in zip(rig.cameras, frames, strict=True):
+            _write_maps(staging, camera, frame)
+            image = {"file_name": f"{stem(camera)}.png", "width": camera.width, "height": camera.height}
+            images.append(image | {"annotations": list(_annotations(frame))})
+        boxes = [_box(number, thing, plan) for number, thing in enumerate(plan.things, 1) if isinstance(thing, Prop)]
+        labels = {"streetdiff_labels_version": LABELS_VERSION, **made_with, "credit": plan.credit}
+        labels |= {"classes": ["unlabelled", *ADE20K], "boxes": boxes, "images": images}
+        for name, text in (("rig", rig.to_json()), ("plan", plan_to_json(plan)), ("labels", json.dumps(labels))):
+            (staging / f"{name}.json").write_text(text)
+
+
+def _stored_labels(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / "labels.json").read_bytes())
+
+
+def _coco_info(folders: Sequence[Path]) -> dict[str, str]:
+    credits = dict.fromkeys(_stored_labels(folder)["credit"] for folder in folders)
+    description = "Labels describe the plan; generated objects may differ."
+    return {"description": description, "contributor": "; ".join(filter(None, credits))}
 
 
 def write_coco(path: Path, folders: Sequence[Path]) -> None:
     """One COCO file for the frames in these folders, written a frame at a time."""
 
     def images() -> Iterator[tuple[int, dict[str, Any]]]:
-        stored = ((f, image) for f in folders for image in json.loads((f / "labels.json").read_bytes())["images"])
+        stored = ((f, image) for f in folders for image in _stored_labels(f)["images"])
         for id, (folder, image) in enumerate(stored, 1):
             yield id, image | {"file_name": (folder / image["file_name"]).relative_to(path.parent).as_posix()}
 
@@ -104,7 +120,7 @@ def write_coco(path: Path, folders: Sequence[Path]) -> None:
         "annotations": (each | {"image_id": id} for id, image in images() for each in image["annotations"]),
     }
     with whole(path) as partial, partial.open("w") as file:
-        file.write('{"info": {"description": "Labels describe the plan; generated objects may differ."}')
+        file.write('{"info": ' + json.dumps(_coco_info(folders)))
         for name, rows in tables.items():
             file.write(f',\n"{name}": [')
             file.writelines(

@@ -106,7 +106,7 @@ def props_of(mask: np.ndarray, grid: Grid, kind: str, seed: int, swelling: float
                 offset = (np.array(place) + 0.5) * each - block.size / 2
                 x, y = (block.centre + heading_matrix(block.heading)[:2, :2] @ offset).tolist()
                 id, rng = slot(seed, kind, round(x, 1), round(y, 1))
-                yield Prop(id, kind, (x, y), float(block.heading), _size(sizes, each, rng))
+                yield Prop(id, kind, (x, y), float(block.heading), _size(sizes, each, rng), heading_guessed=True)
 
 
 def _size(sizes: Sizes, measured: np.ndarray, rng: random.Random) -> tuple[float, float, float]:

@@ -122,7 +122,7 @@ def osm_plan(
             areas += (area for line in _within(runs[0], radius) for area in _surfaces(tags, kind, line))
         elif tags.get("natural") == "tree" and is_near:
             id = slot(feature.runs[0].round(7).tolist())[0]
-            trees[id] = Prop(id, "tree", as_outline(runs[0])[0], 0, SIZES["tree"])
+            trees[id] = Prop(id, "tree", as_outline(runs[0])[0], 0, SIZES["tree"], heading_guessed=True)
     if not any(area.kind != "grass" for area in areas):
         longitude, latitude = _centre(extract)
         raise InputError(

@@ -16,7 +16,7 @@ VERSION_KEY, VERSION = "streetdiff_plan_version", 1
 
 def _rounded(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _rounded(item) for key, item in value.items()}
+        return {key: _rounded(item) for key, item in value.items() if item is not False}  # flags only when set
     if isinstance(value, tuple | list):
         return list(map(_rounded, value))
     return round(float(value), 3) + 0.0 if isinstance(value, float) else value
@@ -57,6 +57,7 @@ _READERS: dict[str, Callable[[Field], Any]] = {
     **dict.fromkeys(("height", "roof_height", "heading", "x", "y"), Field.number),
     **dict.fromkeys(("kind", "ground"), Field.text),
     **{key: partial(_table, kind) for key, kind in _TABLES.items()},
+    "heading_guessed": Field.flag,
     "id": Field.integer,
     "outline": _outline,
     "holes": lambda rings: tuple(map(_outline, rings.each())),

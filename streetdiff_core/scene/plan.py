@@ -100,6 +100,7 @@ class Prop:
     position: Point
     heading: float
     size: tuple[float, float, float]  # length along the heading, width, height
+    heading_guessed: bool = False  # its source did not say which way it faces
 
     def __post_init__(self) -> None:
         require_choice(f"Object {self.id}: kind", self.kind, PROP_KINDS)
