@@ -83,7 +83,7 @@ def test_cityscapes_colours_become_ade20k():
     reading = read_segmentation(
         rgb("4682b4", "464646", "804080", "00008e").T.repeat_interleave(8, 1)[:, None].repeat(1, 8, 1)
     )
-    assert reading.palette == "Cityscapes"
+    assert reading.palette == "Cityscapes colours"
     assert [NAMES[i] for i in reading.labels[0, ::8]] == ["sky", "building", "road", "car"]
 
 

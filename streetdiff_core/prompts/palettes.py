@@ -10,16 +10,10 @@ from torch import Tensor
 from ..errors import InputError
 from ..geometry.filters import nearest_known
 from ..scene.classes import ADE20K, rgb
+from . import cityscapes
+from .class_ids import LABEL_OF, ids_in, read_ids
 
-# Cityscapes colours (Cordts et al., 2016), each with the closest ADE20K class.
-CITYSCAPES = {
-    "804080": "road", "f423e8": "sidewalk", "faaaa0": "road", "e6968c": "road", "510051": "earth",
-    "464646": "building", "66669c": "wall", "be9999": "fence", "b4a5b4": "railing", "966464": "bridge",
-    "96785a": "wall", "999999": "pole", "faaa1e": "traffic light", "dcdc00": "signboard", "6b8e23": "tree",
-    "98fb98": "grass", "4682b4": "sky", "dc143c": "person", "ff0000": "person", "00008e": "car", "000046": "truck",
-    "003c64": "bus", "00005a": "van", "00006e": "truck", "005064": "bus", "0000e6": "minibike", "770b20": "bicycle",
-    "6f4a00": "box",
-}  # fmt: skip
+CITYSCAPES = dict(cityscapes.CLASSES.values())  # ADE20K's names, by colour
 # Distances between colours, in levels out of 255.
 EXACT, CLOSE, FLAT = 1.0, 10.0, 8
 MIN_SHARE = 2e-4  # of the picture, for a colour to count as used
@@ -28,20 +22,22 @@ MIN_SHARE = 2e-4  # of the picture, for a colour to count as used
 @dataclass(frozen=True)
 class Reading:
     labels: Tensor  # (H, W) ADE20K ids from 1; 0 is unlabelled
-    palette: str
+    palette: str  # or the numbering of its class ids
     unknown: dict[str, str]  # a painted colour that is in no palette, and the class that it was read as
 
     def report(self) -> str:
         guesses = [f"Unknown colour #{code} was read as {name}." for code, name in self.unknown.items()]
-        return "\n".join([f"Read as {self.palette} colours.", *guesses])
+        return "\n".join([f"Read as {self.palette}.", *guesses])
 
 
 def _palettes() -> dict[str, tuple[Tensor, Tensor]]:
     """Colours (N, 3) and their label ids (N,). On a tie the first wins, so road comes before skyscraper."""
-    ids = {name: index for index, name in enumerate(ADE20K, 1)}
     return {
         "ADE20K": (255 * rgb("000000", *ADE20K.values()), torch.arange(len(ADE20K) + 1)),
-        "Cityscapes": (255 * rgb("000000", *CITYSCAPES), torch.tensor([0, *(ids[n] for n in CITYSCAPES.values())])),
+        "Cityscapes": (
+            255 * rgb("000000", *CITYSCAPES),
+            torch.tensor([0, *(LABEL_OF[n] for n in CITYSCAPES.values())]),
+        ),
     }
 
 
@@ -51,7 +47,15 @@ def _nearest(colours: Tensor, palette: Tensor) -> tuple[np.ndarray, np.ndarray]:
 
 
 def read_segmentation(picture: Tensor) -> Reading:
-    """Labels for a picture (3, H, W) in ADE20K or Cityscapes colours.
+    """Labels for a picture (3, H, W) in the colours or class ids of ADE20K or Cityscapes."""
+    if (ids := ids_in(picture)) is None:
+        return _read_colours(picture)
+    labels, numbering = read_ids(ids)
+    return Reading(torch.from_numpy(labels), numbering, {})
+
+
+def _read_colours(picture: Tensor) -> Reading:
+    """Each colour's class.
 
     A blend of two class colours often lies nearest to a third class. So only flat areas and exact colours say which
     classes are in use, and any other pixel that is not close to one of those joins the nearest area.
@@ -88,6 +92,6 @@ def read_segmentation(picture: Tensor) -> Reading:
     unsure = ~(is_unknown | (used_gap <= 2 * CLOSE))[colour_of]
     if unsure.any():
         labels = labels[nearest_known(~unsure)]
-    names = ["unlabelled", *ADE20K]
+    names = list(LABEL_OF)
     unknown = {f"{codes[i]:06x}": names[ids[entry[i]]] for i in np.flatnonzero(is_unknown)}
-    return Reading(torch.from_numpy(labels), name, unknown)
+    return Reading(torch.from_numpy(labels), f"{name} colours", unknown)

@@ -16,12 +16,12 @@ from ..geometry.projection import coverage, extract
 from ..geometry.sphere import Sphere
 from ..scene.classes import class_colours
 from ..scene.render import Frame, Scene, boundaries
+from .drawings import ink
 from .palettes import read_segmentation
 
 # Each kind of hint, with the number by which a union ControlNet knows it.
 UNION_TYPES = {"segmentation": 5, "contour": 3, "contour from segmentation": 3, "sketch": 2, "depth": 1, "tile": 6}
 KINDS = tuple(UNION_TYPES)
-MIN_INK = 0.05
 PLAN_STRENGTHS = {"segmentation": 0.7, "contour": 0.5}
 Render = Callable[[Scene, Lens], Frame]
 
@@ -29,6 +29,11 @@ Render = Callable[[Scene, Lens], Frame]
 def backdrop_for(kind: str) -> float:
     """The grey behind a picture's transparent parts. Both black and white strokes show on a middle one."""
     return 0.5 if kind in ("contour", "sketch") else 0
+
+
+def is_exact(kind: str) -> bool:
+    """Whether a picture's values are classes or distances, which no colour profile or blending may change."""
+    return kind == "depth" or kind.endswith("segmentation")
 
 
 def _label_hint(labels: Tensor, kind: str, lens: Lens) -> Tensor:
@@ -79,10 +84,11 @@ class PlanSource:
 
 
 class PictureSource:
-    """Projects panoramic pictures (B, 3, H, W), one for each scene or one for all."""
+    """Projects panoramic pictures (B, 3, H, W), one for each scene or one for all. `covered` (H, W) confines them."""
 
-    def __init__(self, pictures: Tensor, kind: str, name: str = "image") -> None:
+    def __init__(self, pictures: Tensor, kind: str, name: str = "image", covered: Tensor | None = None) -> None:
         require_choice("kind", kind, KINDS)
+        self.mask = None if covered is None or covered.all() else covered[None, None].float()
         self.sphere, self.kind, self.scenes, self.report = Sphere.of(pictures, name), kind, len(pictures), ""
         if kind.endswith("segmentation"):
             readings = [read_segmentation(picture) for picture in pictures]
@@ -98,7 +104,14 @@ class PictureSource:
     def labels(self, sphere: Sphere, scene: int) -> Tensor | None:
         if not self.kind.endswith("segmentation"):
             return None
-        return extract(self.maps[scene % self.scenes, None], [sphere], nearest=True, blank_outside=True)[0][0, 0].long()
+        labels = extract(self.maps[scene % self.scenes, None], [sphere], nearest=True)[0][0, 0]
+        return labels.long() * self._coverage(sphere)
+
+    def _coverage(self, lens: Lens) -> Tensor:
+        """Which pixels (h, w) of a lens the pictures show."""
+        if self.mask is None:
+            return coverage(self.sphere, lens)
+        return extract(self.mask, [lens], nearest=True, blank_outside=True)[0][0, 0].bool()
 
     def hints(self, lenses: Sequence[Lens], scene: int, _render: Render) -> tuple[Tensor, Tensor]:
         is_labels = self.kind.endswith("segmentation")
@@ -108,18 +121,8 @@ class PictureSource:
         elif self.kind not in ("depth", "tile"):  # shrinking dims a thin line in proportion
             gains = torch.tensor([max(1, self.sphere.density / lens.density) for lens in lenses])
             views = (views * gains.view(-1, 1, 1, 1)).clamp(max=1)
-        covered = torch.stack([coverage(self.sphere, lens) for lens in lenses])[:, None].float()
+        covered = torch.stack([self._coverage(lens) for lens in lenses])[:, None].float()
         return (views * covered).expand(-1, 3, -1, -1), covered
-
-
-def ink(drawing: Tensor, *, firm: bool) -> Tensor:
-    """A drawing (3, H, W) on any plain background as white on black (1, H, W). `firm` drops paper grain."""
-    paper = drawing.flatten(1).median(1).values[:, None, None]
-    strokes = (drawing - paper).abs().amax(0, keepdim=True)
-    if strokes.max() < MIN_INK:
-        raise InputError("image is blank. Draw on an opaque background, dark on light or light on dark.")
-    strokes = strokes / strokes.max()
-    return ((strokes - 0.15) / 0.4).clamp(0, 1) if firm else strokes
 
 
 @dataclass(frozen=True)
