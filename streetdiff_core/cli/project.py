@@ -3,11 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..formats.panoramas import read_panorama
 from ..formats.views import view_files, write_views
 from ..geometry.projection import extract
-from ..geometry.sphere import Sphere
 from ..maps.sources import read_rig
-from ..pictures import read_picture
 from .options import LABELS_HELP, RIGS, require_unused
 
 
@@ -22,7 +21,7 @@ def add_options(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     rig = read_rig(args.rig).sized(args.size)
     require_unused(args, args.out / "rig.json", *view_files(args.out))
-    panorama = read_picture(args.panorama)[None]
-    Sphere.of(panorama, str(args.panorama))
-    views = extract(panorama, rig.cameras, nearest=args.labels, blank_outside=True)
+    panorama = read_panorama(args.panorama, exact=args.labels)
+    pixels = panorama.pixels if panorama.covered.all() else panorama.pixels * panorama.covered
+    views = extract(pixels[None], rig.cameras, nearest=args.labels, blank_outside=True)
     write_views(args.out, [view[0] for view in views], rig)

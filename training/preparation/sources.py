@@ -10,18 +10,19 @@ import cv2
 import numpy as np
 import OpenEXR
 import torch
-from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from streetdiff_core.errors import InputError
 from streetdiff_core.formats.cubemaps import FACES
+from streetdiff_core.formats.panoramas import Panorama, read_panorama
 from streetdiff_core.geometry.filters import resize
-from streetdiff_core.geometry.projection import extract
 from streetdiff_core.geometry.rigs import CUBE_FACES, cube
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.geometry.stitching import stitch
 from streetdiff_core.metrics.consistency import cube_edge_ratios, seam_ratio
-from streetdiff_core.pictures import SUFFIXES, open_picture, read_picture
+from streetdiff_core.pictures import SUFFIXES, read_picture
+
+from .exposure import tone_mapped
 
 LINEAR = (".hdr", ".exr")
 AXES = {"p": "pos", "n": "neg"}
@@ -31,10 +32,9 @@ FACE_NAMES = {
     for spelling in (face, face[0], axis, f"{face}_{axis}", AXES[axis[0]] + axis[1])
 } | {"top": "up", "bottom": "down"}
 FACE_PATTERN = re.compile(rf"(.*?)(?:^|[ _.-])({'|'.join(FACE_NAMES)})", re.IGNORECASE)
-LUMA = torch.tensor([0.2126, 0.7152, 0.0722])
-KEY, WHITE = 0.18, 6.0  # of Reinhard's operator
 MOST_SEAM = 4.0  # real stitches stay well below this ratio, and flat photos above it
 LEAST_PITCH = 44.5
+LEAST_CIRCLE = 0.99  # of a row, for it to count as going all the way round
 
 
 @dataclass(frozen=True)
@@ -81,46 +81,27 @@ def read_linear(path: Path) -> Tensor:
     return light.nan_to_num(0, float(light.nan_to_num(0, 0).max())).clamp(min=0)
 
 
-def tone_mapped(light: Tensor) -> Tensor:
-    """Pictures (..., 3, H, W) under one exposure, by Reinhard et al. (2002) on each channel, in sRGB."""
-    luminance = light.movedim(-3, -1) @ LUMA
-    if not luminance.any():
-        raise InputError("It is black all over.")
-    exposed = (light * (KEY / luminance[luminance > 0].log().mean().exp())).clamp(max=WHITE)
-    shown = exposed * (1 + exposed / WHITE**2) / (1 + exposed)
-    return torch.where(shown < 0.0031308, 12.92 * shown, 1.055 * shown ** (1 / 2.4) - 0.055).clamp(0, 1)
+def _whole_band(panorama: Panorama) -> Tensor:
+    """The rows (3, H, W) round the horizon that the file covers all the way round, above and below alike."""
+    shares = panorama.covered.sum(1) / panorama.covered.shape[1]
+    if shares.max() < LEAST_CIRCLE:
+        raise InputError(f"It covers only {360 * shares.max():.0f}° of the circle.")
+    is_whole = shares >= LEAST_CIRCLE
+    band = panorama.pixels[:, is_whole & is_whole.flip(0)]
+    if (reach := 180 * band.shape[1] / band.shape[2]) < LEAST_PITCH:
+        raise InputError(f"It reaches only {reach:.0f}° from the horizon, and 45° are needed.")
+    return band
 
 
-def gpano_of(path: Path) -> dict[str, float]:
-    """The numbers, whether they are written as elements or as attributes."""
-    xmp = open_picture(path).info.get("xmp", b"")
-    text = xmp if isinstance(xmp, str) else xmp.decode(errors="replace")
-    return {name: float(value) for name, value in re.findall(r"""GPano:(\w+)(?:>|=["'])\s*([-+]?\d+\.?\d*)""", text)}
-
-
-@dataclass(frozen=True)
-class Levelled(Sphere):
-    """A level sphere, as the grid of a camera that was pitched up and rolled clockwise by these degrees sees it."""
-
-    pitch: float = 0.0
-    roll: float = 0.0
-
-    def rays(self) -> Tensor:
-        camera_to_level = Rotation.from_euler("xy", [self.roll, -self.pitch], degrees=True).as_matrix()
-        return super().rays() @ torch.from_numpy(camera_to_level).float()
-
-
-def _uncropped(picture: Tensor, gpano: dict[str, float]) -> Tensor:
-    """A crop by GPano, as the band round the horizon that it holds."""
-    width, height = (gpano.get(f"CroppedAreaImage{side}Pixels", 0) for side in ("Width", "Height"))
-    full_width = gpano.get("FullPanoWidthPixels", 0)
-    if width and width < 0.99 * full_width:
-        raise InputError(f"It covers only {360 * width / full_width:.0f}° of the circle.")
-    if not height or height >= 0.99 * full_width / 2:
-        return picture
-    horizon = round((full_width / 4 - gpano.get("CroppedAreaTopPixels", 0)) / height * picture.shape[1])
-    reach = max(1, min(horizon, picture.shape[1] - horizon))
-    return picture[:, max(0, horizon - reach) :][:, : 2 * reach]
+def _read_cube(files: tuple[Path, ...], is_linear: bool, width: int) -> Tensor:
+    faces = list(map(read_linear if is_linear else read_picture, files))
+    if len({side for face in faces for side in face.shape[1:]}) > 1:
+        raise InputError("Its six faces are not squares of one size.")
+    faces = list(tone_mapped(torch.stack(faces))) if is_linear else faces
+    if max(cube_edge_ratios(faces).values()) > MOST_SEAM:
+        raise InputError("Its faces do not meet. They must be as seen from inside, the up face above the front.")
+    grid = Sphere.spanning(min(width, 4 * faces[0].shape[-1]))
+    return stitch([face[None] for face in faces], cube(), grid, match_exposure=False)[0][0]
 
 
 def read_source(source: Source, width: int) -> Tensor:
@@ -129,23 +110,15 @@ def read_source(source: Source, width: int) -> Tensor:
     if first.suffix.lower() not in (*SUFFIXES, *LINEAR):
         raise InputError("It is not a JPEG, PNG, WebP, TIFF, HDR or EXR file.")
     is_linear = first.suffix.lower() in LINEAR
-    pictures = list(map(read_linear if is_linear else read_picture, source.files))
-    if len({picture.shape for picture in pictures}) > 1 or (len(pictures) > 1 and len(set(pictures[0].shape[1:])) > 1):
-        raise InputError("Its six faces are not squares of one size.")
-    pictures = list(tone_mapped(torch.stack(pictures))) if is_linear else pictures
-    if len(pictures) > 1:
-        if max(cube_edge_ratios(pictures).values()) > MOST_SEAM:
-            raise InputError("Its faces do not meet. They must be as seen from inside, the up face above the front.")
-        grid = Sphere.spanning(min(width, 4 * pictures[0].shape[-1]))
-        return stitch([face[None] for face in pictures], cube(), grid, match_exposure=False)[0][0]
-    gpano = {} if is_linear else gpano_of(first)
-    picture = _uncropped(pictures[0], gpano)
-    sphere = Sphere.of(picture, "It is no panorama")
-    if sphere.max_pitch < LEAST_PITCH:
-        raise InputError(f"It reaches only {sphere.max_pitch:.0f}° from the horizon, and 45° are needed.")
+    if len(source.files) > 1:
+        return _read_cube(source.files, is_linear, width)
+    try:
+        panorama = Panorama.all_covered(tone_mapped(read_linear(first))) if is_linear else read_panorama(first)
+    except InputError as error:
+        raise InputError(f"It is no panorama that can be used. {error}") from None
+    picture = _whole_band(panorama)
+    sphere = Sphere.of(picture)
     grid = Sphere.spanning(min(width, sphere.width), sphere.max_pitch)
-    small = resize(picture[None], grid.width, grid.height, wraps=True)
     if seam_ratio(resize(picture[None], 512, round(512 * grid.height / grid.width))[0]) > MOST_SEAM:
         raise InputError("It is no 360° panorama: its left and right edges do not meet.")
-    pose = gpano.get("PosePitchDegrees", 0), gpano.get("PoseRollDegrees", 0)
-    return (extract(small, [Levelled(grid.width, grid.height, 0, *pose)])[0] if any(pose) else small)[0]
+    return resize(picture[None], grid.width, grid.height, wraps=True)[0]
