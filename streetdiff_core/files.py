@@ -71,7 +71,7 @@ def whole(path: Path, *, shared: bool = False) -> Iterator[Path]:
 @contextmanager
 def together(folder: Path) -> Iterator[Path]:
     """A hidden folder for files that belong together. They move into `folder` once all of them are written."""
-    staging = folder / ".files.partial"
+    staging, is_new = folder / ".files.partial", not folder.exists()
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir(parents=True)
     try:
@@ -80,6 +80,8 @@ def together(folder: Path) -> Iterator[Path]:
             file.replace(folder / file.name)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def write_text(path: Path, text: str) -> None:
