@@ -37,7 +37,8 @@ class Field:
         return self._of_type({dict}, "an object")
 
     def sequence(self) -> list[Any]:
-        return self._of_type({list}, "a list")
+        """Some programs write an empty list as an empty object or as empty text."""
+        return [] if self.value in ({}, "") else self._of_type({list}, "a list")
 
     def text(self) -> str:
         return self._of_type({str}, "text")

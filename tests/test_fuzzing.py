@@ -241,12 +241,13 @@ def test_a_wrong_value_is_named_with_what_it_must_be(tmp_path, name, old, new, m
     [
         ("plan", '"height": 14.0', '"height": "14"'),
         ("plan", "[12.0, -3.5]", '["12", "-3.5"]'),
+        ("plan", '"holes": []', '"holes": {}'),
         ("rig", '"width": 32', '"width": 32.0'),
         ("rig", '"width": 32', '"width": "32"'),
         ("tables", '"timestamp": 2', '"timestamp": 1.5'),
     ],
 )
-def test_a_number_spelt_another_way_reads_the_same(tmp_path, name, old, new):
+def test_a_value_spelt_another_way_reads_the_same(tmp_path, name, old, new):
     (sample, read), path = DOCUMENTS[name], tmp_path / "odd.json"
     path.write_text(text := json.dumps(sample))
     clean = read(path)

@@ -198,3 +198,17 @@ def test_of_the_real_hdr_files_only_the_night_is_dark(data):
     for path in (data / "panoramas").glob("*.[he][dx]r"):
         mean = tone_mapped(read_linear(path)).mean()
         assert mean < 0.27 if "night" in path.name else mean > 0.4
+
+
+@pytest.mark.parametrize("value", ["", "x", "-1", "0", "0.4", "1e9", "-1e9", "nan", "inf", "7", "239", "241"])
+def test_any_gpano_number_is_used_or_refused(tmp_path, value):
+    sound = crop_xmp(60, 40, 120, 40, PosePitchDegrees=1, PoseRollDegrees=1).decode().split()
+    for index, field in enumerate(sound):
+        spoilt = [*sound[:index], f'{field.partition("=")[0]}="{value}"', *sound[index + 1 :]]
+        write_picture(torch.ones(3, 40, 120), tmp_path / "odd.png", " ".join(spoilt).encode())
+        try:
+            panorama = read_panorama(tmp_path / "odd.png")
+        except InputError as error:
+            assert "odd.png" in str(error)
+        else:
+            assert panorama.covered.any() and panorama.pixels.min() > 0.999
