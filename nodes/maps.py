@@ -1,6 +1,5 @@
 """The node that reads maps."""
 
-from dataclasses import replace
 from typing import Any
 
 from comfy_api.v0_0_2 import io, ui
@@ -8,11 +7,10 @@ from torch import Tensor
 
 from ..streetdiff_core import pictures
 from ..streetdiff_core.errors import InputError
+from ..streetdiff_core.jobs.map_plan import MapReading, read_plan
 from ..streetdiff_core.maps.plan_file import plan_from_json, plan_to_json
-from ..streetdiff_core.maps.sources import MAP_LIMITS, MAPS, PICTURES, MapSettings, picture_plan, read_map
-from ..streetdiff_core.maps.survey import standing_at
+from ..streetdiff_core.maps.sources import MAP_LIMITS, MAPS, PICTURES, MapSettings, MapSource, read_map
 from ..streetdiff_core.scene.overhead import span_of, top_down
-from ..streetdiff_core.scene.plan import Plan
 from ..streetdiff_core.scene.presets import LIMITS
 from ..streetdiff_core.scene.render import Scene
 from .choices import auto_input, choice_input, chosen
@@ -36,16 +34,28 @@ OFFSETS = {
 }
 
 
-def _read(frozen_plan: str, file: str, image: Tensor | None, settings: MapSettings) -> tuple[Plan, str]:
+def _source(frozen_plan: str, file: str, image: Tensor | None) -> tuple[MapSource, str]:
+    """The one map that the node was given, and its name."""
+    given = {"frozen_plan": frozen_plan.strip(), "file": file != NO_FILE, "image": image is not None}
+    if len(names := [name for name, is_given in given.items() if is_given]) > 1:
+        raise InputError(
+            f"{' and '.join(names)} each give a map. Clear frozen_plan, set file to none, or disconnect image."
+        )
     if frozen_plan.strip():
-        return plan_from_json(frozen_plan, "frozen_plan"), "the frozen plan"
+        return MapSource.of_plan(plan_from_json(frozen_plan, "frozen_plan")), "the frozen plan"
     if file != NO_FILE:
-        return read_map(input_file("file", file)).plan(settings), file
+        return read_map(input_file("file", file)), file
     if image is None:
         raise InputError("file: there is no map. Press Upload map, choose a file, or connect a painted image.")
     if len(image) > 1:
         raise InputError(f"image: got a batch of {len(image)} maps. Connect one.")
-    return picture_plan(pictures.to_image(from_image(image, "image")[0]), settings, "image"), "the image"
+    return MapSource.of_picture(pictures.to_image(from_image(image, "image")[0]), "image"), "the image"
+
+
+def _settings(inputs: dict[str, Any]) -> MapSettings:
+    (dress, dressing), (_, location) = chosen(inputs, "dress"), chosen(inputs, "location")
+    others = {name: inputs[name] for name in ("seed", "building_height", "map_width", "radius", "frame")}
+    return MapSettings(dress=dress == ON, **dressing, **location, **others)
 
 
 class MapPlan(io.ComfyNode):
@@ -65,7 +75,7 @@ class MapPlan(io.ComfyNode):
             description="A street plan from a painted map, OpenStreetMap, a BEV raster or a saved plan.",
             has_intermediate_output=True,
             inputs=[
-                io.Image.Input("image", optional=True, tooltip="A map painted from above. A chosen file wins over it."),
+                io.Image.Input("image", optional=True, tooltip="A map painted from above, instead of a file."),
                 io.Combo.Input(
                     "file", options=files, tooltip="OSM XML, GeoJSON, a BEV raster, a drive file or a plan."
                 ),
@@ -91,7 +101,7 @@ class MapPlan(io.ComfyNode):
                     "frozen_plan",
                     default="",
                     multiline=True,
-                    tooltip="A plan's JSON, which wins over any map. Freeze fills it.",
+                    tooltip="A plan's JSON, instead of a map. Freeze fills it.",
                 ),
             ],
             outputs=[PlanType.Output("plan"), io.Image.Output("top_down")],
@@ -106,25 +116,19 @@ class MapPlan(io.ComfyNode):
         return input_file("file", file).stat().st_mtime_ns if file in input_names(*MAPS, *PICTURES) else None
 
     @classmethod
-    def execute(cls, file: str, frozen_plan: str, image: Tensor | None = None, **settings: Any) -> io.NodeOutput:
-        x, y, heading = map(settings.pop, OFFSETS)
-        (dress, dressing), place = chosen(settings, "dress"), chosen(settings, "location")[1]
-        del settings["location"]
-        plan, source = _read(
-            frozen_plan, file, image, MapSettings(**settings | dressing | place | {"dress": dress == ON})
-        )
-        home = plan.viewpoint
-        plan = standing_at(plan, replace(home, x=home.x + x, y=home.y + y, heading=home.heading + heading))
-        text = plan_to_json(plan)
-        scene = Scene(plan_from_json(text, "plan"))  # rounded as it would be frozen, so that freezing changes nothing
+    def execute(cls, file: str, frozen_plan: str, image: Tensor | None = None, **inputs: Any) -> io.NodeOutput:
+        (source, name), (forward, left, turn) = _source(frozen_plan, file, image), map(inputs.__getitem__, OFFSETS)
+        job = MapReading(source=source, settings=_settings(inputs), forward=forward, left=left, turn=turn)
+        plan, home = read_plan(job)
+        scene = Scene(plan)
         span = span_of(scene)
         preview = to_image(top_down(scene, span)[None])
         shown = {
             "picture": ui.PreviewImage(preview, cls=cls).values[0],
-            "plan": text,
+            "plan": plan_to_json(plan),
             "span": span,
             "camera_x": plan.viewpoint.x - home.x,
             "camera_y": plan.viewpoint.y - home.y,
-            "report": f"From {source}: {len(plan.buildings)} buildings, {len(plan.props)} objects.",
+            "report": f"From {name}: {len(plan.buildings)} buildings, {len(plan.props)} objects.",
         }
         return io.NodeOutput(scene.plan, preview, ui={"streetdiff_map": [shown]})

@@ -29,7 +29,7 @@ MAX_PHOTOS = 32
 def _region_input() -> io.Input:
     photo = io.Image.Input("photo", tooltip="One for each camera, in the rig's order.")
     photos = io.Autogrow.Input("photos", io.Autogrow.TemplatePrefix(photo, "photo", 1, MAX_PHOTOS))
-    options = {
+    options: dict[str, list[io.Input]] = {
         MASK: [io.Mask.Input("mask", tooltip="White is repainted.")],
         VIEW: [RigType.Input("rig", tooltip="From Aim Camera. Chained cameras are painted in turn.")],
         SEAM_AND_POLES: [],
@@ -39,7 +39,9 @@ def _region_input() -> io.Input:
             pixels_input("width", "Of the sphere. Auto keeps the photos' detail.", 4096, MAX_PANORAMA_WIDTH),
         ],
     }
-    return choice_input("region", "What to paint. Every other pixel stays as it is.", options)
+    # The front end cannot show an option that has only sockets.
+    with_widgets = {name: [*own, views_at_once_input()] for name, own in options.items()}
+    return choice_input("region", "What to paint. Every other pixel stays as it is.", with_widgets)
 
 
 def _region_of(inputs: Inputs) -> tuple[Tensor, Region]:
@@ -72,7 +74,6 @@ class Repaint360(io.ComfyNode):
                 _region_input(),
                 noise_level_input("0.64 for a view, and keeps nothing of any other region", 0.8),
                 sample_size_input(),
-                views_at_once_input(),
             ],
             outputs=[io.Image.Output("panorama")],
         )
@@ -80,7 +81,7 @@ class Repaint360(io.ComfyNode):
     @classmethod
     def execute(cls, **inputs: Any) -> io.NodeOutput:
         (panoramas, region), settings = _region_of(inputs), settings_of(inputs, "noise_level", "sample_size")
-        job = Repaint(**settings, panoramas=panoramas, region=region, views_at_once=inputs["views_at_once"])
+        job = Repaint(**settings, panoramas=panoramas, region=region, views_at_once=inputs["region"]["views_at_once"])
         return io.NodeOutput(to_batch(repaint(backend_of(inputs), job)))
 
 

@@ -68,22 +68,6 @@ def whole(path: Path, *, shared: bool = False) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-@contextmanager
-def together(folder: Path) -> Iterator[Path]:
-    """A hidden folder for files that belong together. They move into `folder` once all of them are written."""
-    staging, is_new = folder / ".files.partial", not folder.exists()
-    shutil.rmtree(staging, ignore_errors=True)
-    staging.mkdir(parents=True)
-    try:
-        yield staging
-        for file in sorted(staging.iterdir()):
-            file.replace(folder / file.name)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-        if is_new and not any(folder.iterdir()):
-            folder.rmdir()
-
-
 def write_text(path: Path, text: str) -> None:
     with whole(path) as partial:
         partial.write_text(text, "utf-8", "replace")

@@ -10,13 +10,10 @@ from PIL import Image
 
 from streetdiff_core.cli.main import main
 from streetdiff_core.errors import InputError
-from streetdiff_core.formats.labels import write_labels
-from streetdiff_core.formats.views import write_views
-from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.maps.plan_file import plan_to_json
 from streetdiff_core.pictures import read_picture, write_picture
 from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.render import Scene
+from tools.run import ROOT
 
 from .test_fuzzing import OSM
 
@@ -33,26 +30,53 @@ def full_disk(most_bytes):
             resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
-def labels(folder, seed):
-    plan, rig = Street(seed=seed).plan(), ring(16, 2)
-    write_labels(folder, plan, rig, map(Scene(plan).view, rig.cameras), {})
+def command(*arguments):
+    """It reports a failure to write, and returns 1."""
+    if main([*map(str, arguments), "--overwrite"]):
+        raise OSError
+
+
+def project(folder, seed):
+    sample = ROOT / "workflows/samples" / ("panorama.jpg", "segmentation.png")[seed]
+    command("project", sample, "--size", (8, 256)[seed], "--out", folder)
 
 
 WRITERS = {
     "png": lambda folder, _: write_picture(torch.rand(3, 64, 64), folder / "a.png"),
     "webp": lambda folder, _: write_picture(torch.rand(3, 128, 128), folder / "a.webp"),
-    "views": lambda folder, _: write_views(folder, [torch.rand(3, 8, 8), torch.rand(3, 64, 64)], ring(8, 2)),
-    "labels": labels,
+    "project": project,
+    "bev": lambda folder, seed: command(
+        "bev", "alley", "--seed", seed, "--size", 16, "--structure-only", "--out", folder
+    ),
+    "generate": lambda folder, seed: command("generate", "--seed", seed, "--size", 32, "--steps", 1, "--out", folder),
 }
+
+
+def contents(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_an_overwrite_on_a_full_disk_leaves_the_old_files(tmp_path, name):
     WRITERS[name](tmp_path, 0)
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    before = contents(tmp_path)
     with full_disk(2000):
         WRITERS[name](tmp_path, 1)
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert contents(tmp_path) == before
+
+
+def test_an_overwrite_with_fewer_files_leaves_only_the_new_result_and_the_users_own(tmp_path):
+    quick, sketch = ("--size", 32, "--steps", 1), ROOT / "workflows/samples/sketch.png"
+    runs = {
+        "project": [("project", sketch, "--size", 8, "--rig", rig) for rig in ("sphere", "cube")],
+        "generate": [("generate", *quick), ("generate", *quick, "--band", "--structure", sketch, "--kind", "sketch")],
+    }
+    for name, (first, second) in runs.items():
+        command(*first, "--out", tmp_path / name)
+        (tmp_path / name / "2024.png").write_text("mine")
+        for folder in (name, f"fresh {name}"):
+            command(*second, "--out", tmp_path / folder)
+        assert contents(tmp_path / name).keys() == {"2024.png", *contents(tmp_path / f"fresh {name}")}
 
 
 def test_the_longest_name_can_be_written(tmp_path):

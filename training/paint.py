@@ -14,12 +14,12 @@ from streetdiff_core.files import whole, write_text
 from streetdiff_core.formats.folders import claimed
 from streetdiff_core.formats.resuming import Document, SettingsFile
 from streetdiff_core.formats.views import write_views
-from streetdiff_core.geometry.stitching import stitch_band
+from streetdiff_core.geometry.stitching import stitch_scene
+from streetdiff_core.jobs.joint import Joint, sample_jointly
+from streetdiff_core.jobs.street import WholeStreet, paint_street
 from streetdiff_core.pictures import write_picture
 from streetdiff_core.prompts.structure import PLAN_STRENGTHS, PictureSource
-from streetdiff_core.sampling.joint import JointSampler
-from streetdiff_core.sampling.panorama import panorama_beside, sample_panoramas
-from streetdiff_core.sampling.views import Street360, ViewSampler, ViewSettings
+from streetdiff_core.sampling.views import Street360
 
 from .branches import Branches
 from .data import shards_in
@@ -39,7 +39,7 @@ def with_weights(
     joint = branches.backend(parts.encode_text(captions[0]), parts.encode_text(""), args.steps, parts.family.cfg)
     joint = replace(joint, views=replace(joint.views, positive=batch_text(parts, captions[1:])), strength=args.coupling)
     structures = structures_of(scenes, scene, controls, PLAN_STRENGTHS)
-    return JointSampler(joint, scenes.rig, scenes.ensemble, [structures] * 2).sample(args.seed + scene)[0]
+    return sample_jointly(joint, Joint(structures=structures, seed=args.seed + scene, ensemble=scenes.ensemble))[0]
 
 
 def untrained(scenes: Scenes, scene: int, controls: Mapping[str, Any], args: argparse.Namespace) -> Street360:
@@ -51,13 +51,12 @@ def untrained(scenes: Scenes, scene: int, controls: Mapping[str, Any], args: arg
         replace(each, source=PictureSource(scenes.hints(scene, each.source.kind).panorama, each.source.kind))
         for each in structures_of(scenes, scene, controls, PLAN_STRENGTHS)
     ]
-    draft = sample_panoramas(backend, panorama_beside(parts.family, size), structures, seed)
-    return ViewSampler(backend, scenes.rig, structures, ViewSettings(sample_size=size)).sample(draft, seed)[0]
+    return paint_street(backend, WholeStreet(structures=structures, seed=seed, rig=scenes.rig, sample_size=size))[0]
 
 
 def write_result(folder: Path, street: Street360, scenes: Scenes, scene: int) -> None:
     write_views(folder, [street.raw_views[index] for index in range(len(scenes.rig))], scenes.rig)
-    write_picture(stitch_band(street.views, scenes.rig), folder / "panorama.png")
+    write_picture(stitch_scene(street.views, scenes.rig), folder / "panorama.png")
     for index, labels in enumerate(scenes.hints(scene, "segmentation").views):
         write_picture(labels, folder / f"{index:02}.seg.png")
     write_text(folder / "prompt.txt", "\n".join(scenes.captions(scene)[1:]) + "\n")

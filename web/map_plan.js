@@ -4,6 +4,7 @@ import { app } from "../../scripts/app.js";
 import { addPanel, fileUrl, make } from "./dom.js";
 
 const NO_FILE = "none";
+const READING = ["seed", "building_height", "map_width", "radius", "frame"]; // a frozen plan has no use for these
 const OFFSETS = ["camera_x", "camera_y", "camera_heading"];
 
 function addMap(node) {
@@ -18,6 +19,8 @@ function addMap(node) {
   }
   const unmoved = Object.fromEntries(OFFSETS.map((name) => [name, 0]));
 
+  const dropImage = () => node.disconnectInput(node.findInputSlot("image")); // the node takes one map
+
   async function upload() {
     const body = new FormData();
     body.append("image", picker.files[0]); // the host's one upload route takes any file
@@ -27,6 +30,7 @@ function addMap(node) {
     const { name } = await response.json();
     const choices = widget("file").options.values;
     if (!choices.includes(name)) choices.push(name);
+    dropImage();
     set({ file: name, ...unmoved });
     say(widget("frozen_plan").value.trim() ? "Clear frozen_plan to use this file." : "Run to see the map.");
   }
@@ -43,7 +47,11 @@ function addMap(node) {
   }
 
   function freeze() {
-    set({ frozen_plan: shown.plan, file: NO_FILE, ...unmoved });
+    const defaults = Object.fromEntries(READING.map((name) => [name, node.constructor.nodeData.inputs[name].default]));
+    const size = [...node.size];
+    dropImage();
+    set({ frozen_plan: shown.plan, file: NO_FILE, dress: "on", location: "auto", ...defaults, ...unmoved });
+    node.setSize(size); // setting a choice shrinks it
     Object.assign(shown, unmoved);
     say("The workflow now holds the plan. Clear frozen_plan to read a map again.");
   }

@@ -89,7 +89,7 @@ class ComfyBackend:
 
     def sigmas(self, noise_level: float) -> Tensor:
         steps = self.preset.steps(noise_level)
-        stock = comfy.samplers.KSampler(self.model, steps, "cpu", self.sampler_name, self.presetr)
+        stock = comfy.samplers.KSampler(self.model, steps, "cpu", self.sampler_name, self.scheduler)
         return tail(stock.calculate_sigmas, steps, noise_level, is_flow=self.is_flow)
 
     def denoise(self, batch: Batch) -> Tensor:

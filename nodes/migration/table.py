@@ -7,7 +7,13 @@ from typing import Any
 
 from ...streetdiff_core.jobs.aim import HORIZONTAL, LONGER_SIDE, Aim
 from ...streetdiff_core.jobs.stitch import KEEP_EXPOSURE, LABELS, MATCH_EXPOSURE
-from ...streetdiff_core.maps.sources import PICTURES, MapSettings
+from ...streetdiff_core.maps.sources import (
+    PICTURES,
+    UNUSED_BY_EXTRACTS,
+    UNUSED_BY_PICTURES,
+    UNUSED_BY_PLANS,
+    MapSettings,
+)
 from ...streetdiff_core.sampling.backend import MINI
 from ...streetdiff_core.sampling.presets import STANDARD
 from ..choices import AUTO, CUSTOM
@@ -58,8 +64,8 @@ def _multi_view_sampler(node: Node) -> None:
     own = ("rig", "weights", "plan", "mask", "rounds", "coupled", "views_at_once", "refine_width", "repair")
     node.inputs = _without(node.inputs, *own) | _auto("noise_level", old.get("noise_level"), "level")
     at_once, is_coupled = {"views_at_once": old.get("views_at_once", 4)}, literal(old.get("coupled", True))
-    if retouches := _retouches(old, is_coupled):
-        _retouch(node, old, [(kind, inputs | at_once) for kind, inputs in retouches])
+    if retouches := _retouches(old, is_coupled, at_once):
+        _retouch(node, old, retouches)
         return
     node.inputs |= {"rig": old["rig"]} if "rig" in old else {}
     if is_coupled and "plan" in old:
@@ -78,19 +84,19 @@ def _multi_view_sampler(node: Node) -> None:
             node.inputs = _without(node.inputs, "noise_level.level") | {"noise_level": AUTO}
 
 
-def _retouches(old: Inputs, is_coupled: bool) -> list[tuple[str, Inputs]]:
+def _retouches(old: Inputs, is_coupled: bool, at_once: Inputs) -> list[tuple[str, Inputs]]:
     """The nodes that now do its work on a finished panorama, each with its own inputs."""
     repaint, jobs = "StreetDiffRepaint360", []
     if "mask" in old:
-        jobs.append((repaint, _choice("region", MASK, {"mask": old["mask"]})))
+        jobs.append((repaint, _choice("region", MASK, {"mask": old["mask"]} | at_once)))
     if literal(old.get("repair")):
-        jobs.append((repaint, _choice("region", SEAM_AND_POLES, {})))
+        jobs.append((repaint, _choice("region", SEAM_AND_POLES, at_once)))
     if literal(old.get("refine_width")):
-        jobs.append(("StreetDiffRefine360", _auto("width", old["refine_width"])))
+        jobs.append(("StreetDiffRefine360", _auto("width", old["refine_width"]) | at_once))
     cameras = upstream(old.get("rig"), "earlier")
     is_aimed = cameras and all(c.kind == "StreetDiffAimCamera" and c.inputs.get("stops") == ONE_STOP for c in cameras)
     if not jobs and is_aimed and is_coupled and "panorama" in old and not {"plan", "weights"} & old.keys():
-        jobs.append((repaint, _choice("region", VIEW, {"rig": old["rig"]})))
+        jobs.append((repaint, _choice("region", VIEW, {"rig": old["rig"]} | at_once)))
     return jobs
 
 
@@ -180,15 +186,14 @@ def _map_plan(node: Node) -> None:
     old = node.inputs
     frozen, file = literal(old.get("frozen_plan", "")), literal(old.get("file", NO_FILE))
     suffix = PurePath(file).suffix.lower() if isinstance(file, str) else ".json"
-    unused = ""
+    unused: tuple[str, ...] = ()  # what a JSON file holds is not known from its name
     if isinstance(frozen, str) and frozen.strip():
-        unused = "seed dress building_height traffic trees map_width radius latitude longitude frame"
-        old = _without(old, "image") | {"file": NO_FILE}
+        unused, old = UNUSED_BY_PLANS, _without(old, "image") | {"file": NO_FILE}
     elif file == NO_FILE or suffix in PICTURES:
-        unused = "radius latitude longitude frame"
+        unused = UNUSED_BY_PICTURES
     elif suffix != ".json":
-        unused = "map_width frame"
-    old = old | {name: getattr(MapSettings, name) for name in unused.split()}
+        unused = UNUSED_BY_EXTRACTS
+    old = old | {name: getattr(MapSettings, name) for name in unused}
     dressing = {name: old.get(name, getattr(MapSettings, name)) for name in ("traffic", "trees")}
     place = {name: old.get(name, 0) for name in ("latitude", "longitude")}
     node.inputs = _without(old, *dressing, *place, *([] if file == NO_FILE else ["image"]))

@@ -8,17 +8,20 @@ from pathlib import Path
 import torch
 
 from ..errors import InputError, require_range
-from ..formats.street import write_street
-from ..formats.views import view_files
+from ..formats.folders import replacing
+from ..formats.panoramas import read_panorama
+from ..formats.street import street_files, write_street
 from ..geometry.rigs import ring, sphere
 from ..geometry.sphere import MAX_PANORAMA_WIDTH
 from ..jobs.street import WholeStreet, paint_street
-from ..pictures import read_picture
 from ..prompts.places import Wording
-from ..prompts.structure import KINDS, PictureSource, backdrop_for
+from ..prompts.structure import KINDS, PictureSource, backdrop_for, is_exact
+from ..scene.plan import Plan
 from ..scene.presets import Street
 from .layouts import map_settings, plan_source
-from .options import DEFAULT_PROMPT, PLANS, add_map_options, add_painting_options, require_sampling, require_unused
+from .options import DEFAULT_PROMPT, PLANS, add_map_options, add_painting_options, require_sampling
+
+Headings = list[tuple[float, str]]
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -42,10 +45,14 @@ def run(args: Namespace) -> None:
     require_range("--size", args.size, 0, 2048)
     require_range("--width", args.width, 0, MAX_PANORAMA_WIDTH)
     headings = _headings(args)
-    require_unused(args, *(args.out / name for name in ("panorama.jpg", "report.json", "plan.json")))
-    require_unused(args, *view_files(args.out / "views"), *view_files(args.out / "raw"))
     require_sampling(args)
     picture, plan = _structure_picture(args), plan_source(args.plan or Street.preset).plan(map_settings(args))
+    with replacing(args.out, street_files, overwrite=args.overwrite) as staging:
+        _generate(args, headings, picture, plan, staging)
+    print(args.out / "panorama.jpg")
+
+
+def _generate(args: Namespace, headings: Headings, picture: PictureSource | None, plan: Plan, folder: Path) -> None:
     from tqdm import tqdm  # these come with the `cli` extra
 
     from ..diffusers_backend.models import load_model
@@ -77,11 +84,10 @@ def run(args: Namespace) -> None:
         "cfg": backend.cfg,
         "seconds": round(time.perf_counter() - started, 2),
     }
-    write_street(args.out, street, ring(size), plan if is_planned else None, made_with)
-    print(args.out / "panorama.jpg")
+    write_street(folder, street, ring(size), plan if is_planned else None, made_with)
 
 
-def _headings(args: Namespace) -> list[tuple[float, str]]:
+def _headings(args: Namespace) -> Headings:
     try:
         headings = [(float(degrees), text) for degrees, text in args.heading]
     except ValueError:
@@ -98,7 +104,8 @@ def _structure_picture(args: Namespace) -> PictureSource | None:
         return None
     if args.contour_controlnet:
         raise InputError("--contour-controlnet reads a plan's lines. With --structure, name only --controlnet.")
-    picture = PictureSource(read_picture(args.structure, backdrop_for(args.kind))[None], args.kind, "--structure")
+    panorama = read_panorama(args.structure, backdrop_for(args.kind), exact=is_exact(args.kind))
+    picture = PictureSource(panorama.pixels[None], args.kind, "--structure", panorama.covered)
     if picture.report:
         print(picture.report, file=sys.stderr)
     return picture

@@ -1,18 +1,13 @@
 """Options and checks that several commands share."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
 from importlib.util import find_spec
-from pathlib import Path
-
-from torch import Tensor
 
 from ..errors import InputError, require_range
-from ..geometry.rigs import RIG_PRESETS, Rig
+from ..geometry.rigs import RIG_PRESETS
 from ..maps.sources import MapSettings
 from ..sampling.noise import SEED_RANGE
 from ..sampling.presets import SAMPLING_PRESETS, STANDARD, Preset
-from ..scene.plan import Plan
 from ..scene.presets import PRESETS
 from .layouts import ANY_PRESET
 
@@ -20,13 +15,6 @@ DEFAULT_PROMPT = "a photograph of a city street on a clear day"
 RIGS = f"{', '.join(RIG_PRESETS)} or a JSON file"
 PLANS = f"{', '.join(PRESETS)}, {ANY_PRESET} or a map file"
 LABELS_HELP = "never blend, so that label colours stay exact"
-Painter = Callable[[Plan, Rig, str, int], list[Tensor]]  # from a prompt and a seed too
-
-
-def require_unused(args: Namespace, *paths: Path) -> None:
-    for path in paths:
-        if path.exists() and not args.overwrite:
-            raise InputError(f"{path} exists. Choose another --out, or add --overwrite.")
 
 
 def require_sampling(args: Namespace) -> None:

@@ -12,6 +12,7 @@ from ..diffusers_backend.controlnets import load_controlnets
 from ..diffusers_backend.models import Parts, load_model
 from ..errors import InputError
 from ..geometry.rigs import Rig
+from ..jobs.bev import Painter
 from ..jobs.cameras import Cameras, paint_cameras
 from ..jobs.independent import IndependentViews, paint_independently
 from ..prompts.headings import HeadingText
@@ -20,7 +21,6 @@ from ..prompts.structure import PictureSource, Structure, plan_structures
 from ..sampling.backend import MINI
 from ..scene.plan import Plan
 from ..scene.render import Scene
-from .options import Painter
 
 
 @torch.inference_mode()

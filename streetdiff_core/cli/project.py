@@ -3,11 +3,12 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ..formats.folders import replacing
 from ..formats.panoramas import read_panorama
-from ..formats.views import view_files, write_views
-from ..geometry.projection import extract
+from ..formats.views import write_views, written_views
+from ..jobs.extract import Extraction, extract_views
 from ..maps.sources import read_rig
-from .options import LABELS_HELP, RIGS, require_unused
+from .options import LABELS_HELP, RIGS
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -20,8 +21,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     rig = read_rig(args.rig).sized(args.size)
-    require_unused(args, args.out / "rig.json", *view_files(args.out))
     panorama = read_panorama(args.panorama, exact=args.labels)
     pixels = panorama.pixels if panorama.covered.all() else panorama.pixels * panorama.covered
-    views = extract(pixels[None], rig.cameras, nearest=args.labels, blank_outside=True)
-    write_views(args.out, [view[0] for view in views], rig)
+    with replacing(args.out, written_views, overwrite=args.overwrite) as staging:
+        write_views(staging, extract_views(Extraction(panoramas=pixels[None], rig=rig, labels=args.labels)), rig)

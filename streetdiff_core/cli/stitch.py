@@ -3,13 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..errors import require_choice
+from ..errors import InputError, require_choice
 from ..formats.panoramas import gpano
 from ..formats.views import read_views
 from ..geometry.sphere import Sphere
 from ..jobs.stitch import BAND, KEEP_EXPOSURE, LABELS, MATCH_EXPOSURE, SPHERE, Stitching, stitch_views
 from ..pictures import SUFFIXES, write_picture
-from .options import LABELS_HELP, RIGS, require_unused
+from .options import LABELS_HELP, RIGS
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -24,8 +24,9 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     require_choice("The ending of --out", args.out.suffix.lower(), SUFFIXES)
-    require_unused(args, args.out)
-    pictures, rig = read_views(args.folder, args.rig)
+    if args.out.exists() and not args.overwrite:
+        raise InputError(f"{args.out} exists. Choose another --out, or add --overwrite.")
+    pictures, rig = read_views(args.folder, args.rig, exact=args.labels)
     blend = LABELS if args.labels else KEEP_EXPOSURE if args.keep_exposure else MATCH_EXPOSURE
     job = Stitching(views=pictures, rig=rig, shape=BAND if args.band else SPHERE, width=args.width or None, blend=blend)
     (panorama,), _ = stitch_views(job)

@@ -12,7 +12,7 @@ from PIL import Image
 from scipy import ndimage
 
 from ..errors import InputError
-from ..files import together, whole
+from ..files import whole
 from ..geometry.cameras import Camera
 from ..geometry.rigs import Rig
 from ..geometry.sphere import heading_matrix
@@ -84,16 +84,16 @@ def _write_maps(folder: Path, camera: Camera, frame: Frame) -> None:
 
 def write_labels(folder: Path, plan: Plan, rig: Rig, frames: Iterable[Frame], made_with: dict[str, Any]) -> None:
     images = []
-    with together(folder) as staging:
-        for camera, frame in zip(rig.cameras, frames, strict=True):
-            _write_maps(staging, camera, frame)
-            image = {"file_name": f"{stem(camera)}.png", "width": camera.width, "height": camera.height}
-            images.append(image | {"annotations": list(_annotations(frame))})
-        boxes = [_box(number, thing, plan) for number, thing in enumerate(plan.things, 1) if isinstance(thing, Prop)]
-        labels = {"streetdiff_labels_version": LABELS_VERSION, **made_with, "credit": plan.credit}
-        labels |= {"classes": ["unlabelled", *ADE20K], "boxes": boxes, "images": images}
-        for name, text in (("rig", rig.to_json()), ("plan", plan_to_json(plan)), ("labels", json.dumps(labels))):
-            (staging / f"{name}.json").write_text(text)
+    folder.mkdir(parents=True, exist_ok=True)
+    for camera, frame in zip(rig.cameras, frames, strict=True):
+        _write_maps(folder, camera, frame)
+        image = {"file_name": f"{stem(camera)}.png", "width": camera.width, "height": camera.height}
+        images.append(image | {"annotations": list(_annotations(frame))})
+    boxes = [_box(number, thing, plan) for number, thing in enumerate(plan.things, 1) if isinstance(thing, Prop)]
+    labels = {"streetdiff_labels_version": LABELS_VERSION, **made_with, "credit": plan.credit}
+    labels |= {"classes": ["unlabelled", *ADE20K], "boxes": boxes, "images": images}
+    for name, text in (("rig", rig.to_json()), ("plan", plan_to_json(plan)), ("labels", json.dumps(labels))):
+        (folder / f"{name}.json").write_text(text)
 
 
 def _stored_labels(folder: Path) -> dict[str, Any]:

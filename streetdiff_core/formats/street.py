@@ -1,6 +1,7 @@
 """A generated street's folder: its panorama, views, plan and report."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,16 @@ from ..pictures import write_picture
 from ..sampling.views import Street360
 from ..scene.plan import Plan
 from .panoramas import gpano
-from .views import write_views
+from .views import write_views, written_views
 
 REPORT_VERSION = 1
+
+
+def street_files(folder: Path) -> Iterator[Path]:
+    """What `write_street` may have left in a folder."""
+    yield from (folder / name for name in ("panorama.jpg", "report.json", "plan.json"))
+    for name in ("views", "raw"):
+        yield from written_views(folder / name)
 
 
 def write_street(folder: Path, street: Street360, ring: Rig, plan: Plan | None, made_with: dict[str, Any]) -> None:

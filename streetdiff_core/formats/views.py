@@ -1,12 +1,13 @@
 """A folder of views: `00.png`, `01.png` ... in the order of the cameras in `rig.json`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count, takewhile
 from pathlib import Path
 
 from torch import Tensor
 
 from ..errors import InputError
-from ..files import together
+from ..files import write_text
 from ..geometry.rigs import Rig, load_rig
 from ..pictures import SUFFIXES, read_picture, write_picture
 
@@ -16,11 +17,16 @@ def view_files(folder: Path) -> list[Path]:
     return sorted(numbered, key=lambda path: int(path.stem))
 
 
+def written_views(folder: Path) -> Iterator[Path]:
+    """The files that `write_views` left in a folder. Other numbered pictures are the user's."""
+    yield folder / "rig.json"
+    yield from takewhile(Path.exists, (folder / f"{index:02}.png" for index in count()))
+
+
 def write_views(folder: Path, views: Sequence[Tensor], rig: Rig) -> None:
-    with together(folder) as staging:
-        for index, view in enumerate(views):
-            write_picture(view, staging / f"{index:02}.png")
-        (staging / "rig.json").write_text(rig.to_json() + "\n")
+    for index, view in enumerate(views):
+        write_picture(view, folder / f"{index:02}.png")
+    write_text(folder / "rig.json", rig.to_json() + "\n")
 
 
 def read_views(folder: Path, rig_name: str | None, *, exact: bool = False) -> tuple[list[Tensor], Rig]:

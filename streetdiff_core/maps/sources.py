@@ -1,7 +1,7 @@
 """Any map file as plans, frame by frame, and any calibration as a rig."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -56,11 +56,26 @@ class MapSettings:
         return filled(plan, dressing, set(EXTRAS) - without) if self.dress else plan
 
 
+UNUSED_BY_PLANS = tuple(field.name for field in fields(MapSettings))
+UNUSED_BY_DRIVES = ("radius", "latitude", "longitude")
+UNUSED_BY_PICTURES = (*UNUSED_BY_DRIVES, "frame")
+UNUSED_BY_EXTRACTS = ("map_width", "frame")
+
+
 @dataclass(frozen=True)
 class MapSource:
     plan: Callable[[MapSettings], Plan]
     frames: int = 1
     rig: Callable[[int], Rig] | None = None  # by frame
+    unused: tuple[str, ...] = ()  # the settings that change nothing
+
+    @classmethod
+    def of_plan(cls, plan: Plan) -> "MapSource":
+        return cls(lambda _: plan, unused=UNUSED_BY_PLANS)
+
+    @classmethod
+    def of_picture(cls, image: Image.Image, name: str) -> "MapSource":
+        return cls(lambda settings: picture_plan(image, settings, name), unused=UNUSED_BY_PICTURES)
 
 
 def _on_road(plan: Plan) -> Plan:
@@ -92,7 +107,7 @@ def _extract_source(extract: Extract, name: str) -> MapSource:
         bare = _on_road(osm_plan(extract, place, s.radius, s.seed, s.building_height, name))
         return s.dressed(bare, {"markings", *["buildings"] * bool(bare.buildings)})
 
-    return MapSource(plan)
+    return MapSource(plan, unused=UNUSED_BY_EXTRACTS)
 
 
 def _tables_source(tables: Tables) -> MapSource:
@@ -110,8 +125,7 @@ def read_map(path: Path) -> MapSource:
     if not path.is_file() or suffix not in PICTURES + MAPS:
         raise InputError(f"{path} is not a map file. Name one that exists and ends in {', '.join(PICTURES + MAPS)}.")
     if suffix in PICTURES:
-        image = open_picture(path, exact=True)
-        return MapSource(lambda settings: picture_plan(image, settings, name))
+        return MapSource.of_picture(open_picture(path, exact=True), name)
     if suffix in (".osm", ".xml"):
         return _extract_source(read_osm(read_bytes(path), name), name)
     document = read_json(path)
@@ -119,12 +133,12 @@ def read_map(path: Path) -> MapSource:
         return MapSource(
             lambda s: picture_plan(open_picture(drive_raster(path, document, s.frame), exact=True), s, name),
             len(document),
+            unused=UNUSED_BY_DRIVES,
         )
     if isinstance(document, dict) and document.get("type") in ("FeatureCollection", "Feature"):
         return _extract_source(read_geojson(document, name), name)
     if isinstance(document, dict) and plan_file.VERSION_KEY in document:
-        plan = plan_file.plan_from_document(document, name)
-        return MapSource(lambda _: plan)
+        return MapSource.of_plan(plan_file.plan_from_document(document, name))
     raise InputError(
         f'{name} is neither GeoJSON, a drive file nor a plan (with "{plan_file.VERSION_KEY}"). Choose one that is.'
     )

@@ -32,7 +32,7 @@ NODES = {
     "photo": {"Repaint360", "AimCamera", "Stitch"},
     "paste": {"PasteViews", "AimCamera"},
 }
-FROM_PURE_NOISE = ("uncoupled", "weights", "paste")  # the others' passes now start at exactly their noise level
+UNCHANGED = ("uncoupled", "weights", "paste")  # the others' passes now start at exactly their noise level
 
 
 def stored(path):
@@ -42,7 +42,7 @@ def stored(path):
 def opened(page, workflow):
     """The API prompt that the front end would queue."""
     page.evaluate("async flow => { await app.loadGraphData(flow) }", workflow)
-    assert page.evaluate("app.graph.nodes.every(node => LiteGraph.registered_node_types[node.type])")
+    assert page.evaluate("app.graph.nodes.every(node => node.constructor.type === node.type)")
     return page.evaluate("async () => (await app.graphToPrompt()).output")
 
 
@@ -70,8 +70,7 @@ def test_a_workflow_and_its_api_prompt_become_the_same_nodes_and_paint_what_they
     assert unfolded(from_workflow) == unfolded(migrated)
     assert {f"StreetDiff{kind}" for kind in NODES[job]} <= {node["class_type"] for node in migrated.values()}
     difference = pictures(server, prompt) - read_picture(JOBS / f"{job}.png")
-    print(job, psnr(difference))
-    assert psnr(difference) > (55 if job in FROM_PURE_NOISE else 28)
+    assert psnr(difference) > (55 if job in UNCHANGED else 38)
 
     saved_again = page.evaluate("JSON.stringify(app.graph.serialize())")
     assert server.call("/streetdiff/migrate/workflow", json.loads(saved_again)) is None

@@ -20,7 +20,7 @@ PATCHES = {
 def samplers(g, size=32):
     """Each takes a model and settings. All share their other inputs, which the host therefore caches."""
     picture = g.image(torch.rand(1, 3, 64, 128, generator=torch.Generator().manual_seed(0)))
-    plan, rig, mask = g.StreetPlan(), g.CameraRig(rig="car", size=32), g.SolidMask(width=128, height=64)
+    rig, mask = g.CameraRig(rig="car", size=32), g.SolidMask(width=128, height=64)
     shared = {"positive": g.heading("snow", 0, g.street()), "structure": g.planned(), "negative": g.text("")}
     views, lora = shared | {"panorama": picture, "sample_size": size}, "streetdiff-mini-views.safetensors"
 
