@@ -54,6 +54,8 @@ def _source(frozen_plan: str, file: str, image: Tensor | None) -> tuple[MapSourc
 
 def _settings(inputs: dict[str, Any]) -> MapSettings:
     (dress, dressing), (_, location) = chosen(inputs, "dress"), chosen(inputs, "location")
+    if location and not any(location.values()):
+        raise InputError("location: type the latitude and longitude of a place on the map, or set it to auto.")
     others = {name: inputs[name] for name in ("seed", "building_height", "map_width", "radius", "frame")}
     return MapSettings(dress=dress == ON, **dressing, **location, **others)
 

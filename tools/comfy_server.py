@@ -27,6 +27,8 @@ PACK_FOLDER = "ComfyUI-StreetDiff"
 class WorkflowError(Exception):
     """The server refused a workflow, or one of its nodes failed."""
 
+    is_refusal = True  # the message is meant for the user, and is no crash
+
 
 @dataclass
 class Server:
@@ -74,6 +76,7 @@ class Server:
         events = dict(history[prompt_id]["status"]["messages"])
         if failure := events.get("execution_error"):
             error = WorkflowError(failure["exception_message"])
+            error.is_refusal = failure["exception_type"].endswith("InputError")
             raise error from RuntimeError("".join(failure["traceback"]))
         return history[prompt_id] | {"events": events}
 

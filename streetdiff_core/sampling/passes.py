@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..geometry.cameras import Camera
 from ..geometry.covering import disjoint_sets, fitted, interior, masked_rays, separate_parts, tiles, touching
-from ..geometry.filters import edge_fade
+from ..geometry.filters import off_centre
 from ..geometry.rigs import poles, ring
 from ..geometry.sphere import Sphere
 from .blending import release_ramp
@@ -22,6 +22,7 @@ BAND_PITCH, LEAST_BAND_PITCH = 45.0, 42.0
 FEATHER = 4.0  # degrees
 MASK_GRID = Sphere(1440, 720)
 SEAM_REACH, POLE_REACH = 8.0, 28.0  # degrees that a repair paints from the seam and from each pole
+WHOLLY_PAINTED = 0.9  # of the way from a view's centre to its edge; further out, it fades into the canvas
 MOST_PARTS = 16  # of a mask, for each to get a view of its own
 
 
@@ -89,7 +90,7 @@ class Planner:
             if isinstance(one, ViewPass) and one.mask is None:
                 one = replace(one, unheld=old)
                 for camera in one.cameras.values():
-                    old = old * (1 - edge_fade(camera.locate(rays)))
+                    old = old * (off_centre(camera.locate(rays)) > WHOLLY_PAINTED)
             result.append(one)
         return result
 

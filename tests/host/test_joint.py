@@ -154,6 +154,23 @@ def test_each_branch_keeps_its_own_patches_prompts_and_structure(g):
         assert not same(*own) and same(*other, 1e-5), (key, g.prompt[link.node]["class_type"])
 
 
+@pytest.mark.parametrize("sampler", ["PAM", "Multi-View"])
+def test_steep_cameras_take_the_sky_and_ground_text_and_no_headings(g, sampler):
+    def views(street="red", sky="sky", ground="ground", heading=""):
+        prompt = g.StreetPrompt(clip=g.mini[1], street=street, style="day", sky=sky, ground=ground)
+        options = {"positive": g.heading(heading, 0, prompt), "rig": g.CameraRig(rig="cube", size=32), "steps": 1}
+        if sampler == "PAM":
+            return g.run(g.pam(**options, coupling=0))
+        return g.run(g.views(**options, mode=Choice("trained weights", weights=g.weights())))
+
+    plain = views()
+    for change, changed in (({"sky": "night " * 20}, [4]), ({"ground": "snow"}, [5]), ({"heading": "night"}, [0])):
+        amounts = (views(**change) - plain).abs().mean((1, 2, 3))
+        assert (amounts > amounts.max() / 2).nonzero()[:, 0].tolist() == changed
+    if sampler == "PAM":
+        assert same(views(street="blue")[4:], plain[4:])
+
+
 def test_what_cannot_be_kept_is_refused(g):
     resampled = g.ModelSamplingDiscrete(model=g.mini, sampling="v_prediction", zsnr=True)
     for options, message in (

@@ -28,6 +28,12 @@ def masked(g, mask):
     return g.repaint(panorama=grey(g, 256, 128), region=Choice("mask", mask=mask))
 
 
+def spoilt(g, value, width=256, height=128, count=1):
+    pictures = torch.full((count, 3, height, width), 0.5)
+    pictures[0, 0, 5, 5] = value
+    return g.image(pictures)
+
+
 def stops(g, spacing=5):
     return g.CameraRig(size=32, stops=Choice("several", count=2, spacing=spacing))
 
@@ -80,6 +86,22 @@ CASES = {
         rig=stops(g), structure=g.StructurePrompt(control_net=g.mini[3], image=g.rendered())
     ),
     "takes [0-9,]+ of them, and 10,000 is the most": lambda g: g.refine(panorama=grey(g, 256, 128), width=16384),
+    "panorama holds NaN or infinite values. Mend the node": lambda g: g.views(panorama=spoilt(g, torch.nan)),
+    "panorama holds NaN": lambda g: g.Score(panorama=spoilt(g, torch.inf)),
+    "views holds NaN": lambda g: g.Stitch(views=spoilt(g, -torch.inf, 32, 32, 8)),
+    "mask holds NaN": lambda g: masked(g, g.ImageToMask(image=spoilt(g, torch.nan))),
+    "The model's output holds NaN.*fp32": lambda g: g.pano(
+        positive=g.ConditioningAverage(
+            conditioning_to=g.text("day"),
+            conditioning_from=g.text(""),
+            conditioning_to_strength=g.ProbeFresh(value=g.PrimitiveFloat(value=9e18)),
+        ),
+        cfg=g.PrimitiveFloat(value=9e18),
+    ),
+    "size is that of a panorama, but a rig": lambda g: g.rendered(rig=g.CameraRig(size=32)),
+    "radius is 50.0, but this kind of map has no use for it. Set it to 120": lambda g: g.MapPlan(
+        image=g.SampleImage(sample="bev raster"), radius=50
+    )[1],
     "kind is tile.*Connect the panorama": lambda g: g.pano(
         structure=g.StructurePrompt(control_net=g.mini[3], plan=g.StreetPlan(), kind="tile")
     ),
@@ -89,5 +111,6 @@ CASES = {
 
 @pytest.mark.parametrize("message", CASES)
 def test_refusal(g, message):
-    with pytest.raises(WorkflowError, match=message):
+    with pytest.raises(WorkflowError, match=message) as raised:
         g.run(CASES[message](g))
+    assert raised.value.is_refusal
