@@ -12,7 +12,7 @@ from tools.run import ROOT
 from .browser import front_end
 from .graph import Graph
 
-PROBES = [Path(__file__).with_name("probe_nodes.py")]
+PROBES = [Path(__file__).with_name("probes")]
 
 
 @pytest.fixture(scope="session")
