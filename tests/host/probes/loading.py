@@ -65,6 +65,6 @@ def loaded(model, weights):
     """What the host's loader does once it has recognised a model."""
     comfy.model_management.archive_model_dtypes(model.diffusion_model)
     patcher = patcher_of(model)
-    model.to(patcher.offload_device)
     model.load_model_weights(dict(weights), assign=patcher.is_dynamic())
+    model.to(patcher.offload_device)
     return patcher
