@@ -1,4 +1,4 @@
-"""Nodes that lead the samplers."""
+"""Nodes that guide the samplers."""
 
 from typing import Any
 
@@ -6,12 +6,16 @@ from comfy_api.v0_0_2 import io, ui
 from torch import Tensor
 
 from ..streetdiff_core.errors import InputError
+from ..streetdiff_core.jobs.structure import ALL_KINDS, TRANSFORMER_END, UNET_END, Control, Guiding, make_structure
 from ..streetdiff_core.prompts.headings import FEATHER, HeadingText
 from ..streetdiff_core.prompts.places import Wording
-from ..streetdiff_core.prompts.structure import KINDS, PictureSource, PlanSource, Structure, backdrop_for
+from ..streetdiff_core.prompts.structure import Structure, backdrop_for
 from ..streetdiff_core.scene.plan import Plan
-from ..streetdiff_core.scene.render import Scene
+from .choices import auto_input, choice_input, chosen, custom
 from .host.conditioning import with_heading, with_places
+from .host.control import ControlNet
+from .host.latents import Concatenated, Reference
+from .host.patches import ModelPatch
 from .host.progress import show_text
 from .sockets import CATEGORY, PlanType, StructureType, from_image
 
@@ -72,61 +76,73 @@ class HeadingPrompt(io.ComfyNode):
         return io.NodeOutput(with_heading(conditioning, clip, text, heading, spread))
 
 
+CONTROL_MODEL, CONCATENATED, REFERENCE = "control model", "concatenated latent", "reference latent"
+
+
+def _control_input() -> io.Input:
+    share = {"min": 0, "max": 1, "step": 0.01}
+    strength_tip = "About 0.7 suits the first hint, and 0.5 a contour that is chained to it."
+    end_tip = f"When it lets go. Auto is {UNET_END} for SD models and {TRANSFORMER_END} for later ones; tile and inpaint hold."
+    settings = [
+        io.Float.Input("strength", default=Structure.strength, min=0, max=10, step=0.05, tooltip=strength_tip),
+        io.Float.Input("start_percent", default=0, **share, tooltip="When it starts: 0 is pure noise."),
+        auto_input("end_percent", end_tip, io.Float.Input("percent", default=1, **share, tooltip="1 is the end.")),
+    ]
+    return choice_input(
+        "control",
+        "How the model gets the hint: through control_net or model_patch, beside its latent (Flux Depth and Canny), "
+        "or as a reference picture (Flux 2 and editing models).",
+        {CONTROL_MODEL: settings, CONCATENATED: [], REFERENCE: []},
+    )
+
+
+def _control_of(inputs: dict[str, Any]) -> tuple[Control, dict[str, Any]]:
+    """The control, and its settings."""
+    way, own = chosen(inputs, "control")
+    kinds = {"control_net": ControlNet, "model_patch": ModelPatch}
+    models: list[Control] = [kind(inputs[name]) for name, kind in kinds.items() if name in inputs]
+    if way != CONTROL_MODEL:
+        if models:
+            raise InputError(f"control is {way}, which needs no control_net or model_patch. Disconnect it.")
+        return Concatenated() if way == CONCATENATED else Reference(), {}
+    if len(models) != 1:
+        raise InputError("Connect either control_net or model_patch to a Structure Prompt, or choose another control.")
+    return models[0], {"strength": own["strength"], "start": own["start_percent"], "end": custom(own, "end_percent")}
+
+
 class StructurePrompt(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
-        share = {"min": 0, "max": 1, "step": 0.01, "advanced": True}
         return io.Schema(
             node_id="StreetDiffStructurePrompt",
             display_name="Structure Prompt",
             category=CATEGORY,
-            description="Leads the panorama and every view with a ControlNet, from a plan or a panoramic image.",
+            description="Guides the panorama and every view with its own hint, from a plan or a panoramic image.",
             inputs=[
-                io.ControlNet.Input("control_net", tooltip="A ControlNet for this kind of hint, or a union model."),
+                io.ControlNet.Input("control_net", optional=True, tooltip="For this kind of hint, or a union model."),
                 PlanType.Input("plan", optional=True, tooltip="Hints are rendered from it for each camera."),
                 io.Image.Input("image", optional=True, tooltip="Instead of a plan: a 2:1 sphere or a wider band."),
                 StructureType.Input("structure", optional=True, tooltip="Another Structure Prompt to apply as well."),
+                io.ModelPatch.Input("model_patch", optional=True, tooltip="Instead of control_net, as for Z-Image."),
                 io.Combo.Input(
                     "kind",
-                    options=list(KINDS),
-                    tooltip="What the image is, or what to render. A segmentation has ADE20K or Cityscapes colours. "
-                    "A contour or sketch may be dark on light or light on dark. Depth is white when near. "
-                    "For a tile ControlNet, the image is the panorama that is being refined.",
+                    options=list(ALL_KINDS),
+                    tooltip="What the image is, or what to render. Auto suits the control model, and reads an image as "
+                    "a segmentation. A contour or sketch may be dark on light or light on dark. Depth is white when "
+                    "near. For tile, the image is the panorama that is being refined. inpaint needs no plan or image.",
                 ),
-                io.Float.Input(
-                    "strength",
-                    default=Structure.strength,
-                    min=0,
-                    max=10,
-                    step=0.05,
-                    tooltip="About 0.7 suits a segmentation, and 0.5 a contour that is chained to it.",
-                ),
-                io.Float.Input("start_percent", default=0, **share, tooltip="When it starts: 0 is pure noise."),
-                io.Float.Input("end_percent", default=1, **share, tooltip="When it stops: 1 is the clean picture."),
+                _control_input(),
             ],
             outputs=[StructureType.Output("structure")],
             hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
-    def execute(
-        cls,
-        control_net: Any,
-        kind: str,
-        strength: float,
-        start_percent: float,
-        end_percent: float,
-        plan: Plan | None = None,
-        image: Tensor | None = None,
-        structure: tuple[Structure, ...] = (),
-    ) -> io.NodeOutput:
-        if plan is not None and image is None:
-            source: PlanSource | PictureSource = PlanSource(Scene(plan), kind)
-        elif image is not None and plan is None:
-            source = PictureSource(from_image(image, "image", backdrop_for(kind)), kind)
-        else:
-            raise InputError("Connect either plan or image to a Structure Prompt. To use both, chain two of them.")
-        added = Structure(control_net, source, strength, start_percent, end_percent)
-        if source.report:
-            show_text(source.report, cls.hidden.unique_id)
-        return io.NodeOutput((*structure, added), ui=ui.PreviewText(source.report))
+    def execute(cls, kind: str, plan: Plan | None = None, image: Tensor | None = None, **inputs: Any) -> io.NodeOutput:
+        (control, settings), pictures = _control_of(inputs), None
+        if image is not None:
+            pictures = from_image(image, "image", backdrop_for(kind))
+        added, report = make_structure(Guiding(control=control, kind=kind, plan=plan, pictures=pictures, **settings))
+        if report:
+            show_text(report, cls.hidden.unique_id)
+        return io.NodeOutput((*inputs.get("structure", ()), added), ui=ui.PreviewText(report))

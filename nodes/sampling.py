@@ -6,6 +6,7 @@ from typing import Any
 from comfy_api.v0_0_2 import io
 from torch import Tensor
 
+from ..streetdiff_core.errors import InputError
 from ..streetdiff_core.geometry.rigs import Rig, ring
 from ..streetdiff_core.geometry.stops import SAME_PLACE, is_centred, spread
 from ..streetdiff_core.jobs.settings import LIMITS, ViewSampling
@@ -18,6 +19,7 @@ from .host.progress import show_text
 from .sockets import RigType, StructureType, from_image, seed_input, to_batch, to_image_list
 
 Inputs = Mapping[str, Any]
+USUAL_SCHEDULER = "normal"
 
 
 def sampler_inputs(seed_tip: str, *, needs_structure: bool = False) -> list[io.Input]:
@@ -30,6 +32,7 @@ def sampler_inputs(seed_tip: str, *, needs_structure: bool = False) -> list[io.I
         io.Conditioning.Input("negative", tooltip="What to keep out of the picture."),
         io.Vae.Input("vae", tooltip="The model's VAE."),
         StructureType.Input("structure", optional=not needs_structure, tooltip="From Structure Prompt."),
+        io.Sigmas.Input("sigmas", optional=True, tooltip="A model's own schedule, instead of preset and scheduler."),
         seed_input(seed_tip),
         choice_input(
             "preset",
@@ -38,7 +41,7 @@ def sampler_inputs(seed_tip: str, *, needs_structure: bool = False) -> list[io.I
         ),
         io.Float.Input("cfg", default=6.0, min=0, max=100, step=0.1, tooltip="Guidance, as in KSampler."),
         io.Combo.Input("sampler_name", options=SAMPLERS, default="euler", tooltip="As in KSampler."),
-        io.Combo.Input("scheduler", options=SCHEDULERS, default="normal", tooltip="As in KSampler."),
+        io.Combo.Input("scheduler", options=SCHEDULERS, default=USUAL_SCHEDULER, tooltip="As in KSampler."),
         io.Int.Input("batch_size", default=1, min=1, max=64, tooltip="How many streets. Each takes the next seed."),
     ]
 
@@ -78,10 +81,20 @@ def view_outputs() -> list[io.Output]:
 
 
 def backend_of(inputs: Inputs) -> ComfyBackend:
+    preset, scheduler = _schedule_of(inputs)
+    shared = {key: inputs[key] for key in ("model", "vae", "positive", "negative", "cfg", "sampler_name")}
+    return ComfyBackend(**shared, preset=preset, scheduler=scheduler, tiled_decode=inputs.get("tiled_decode", False))
+
+
+def _schedule_of(inputs: Inputs) -> tuple[Preset, str | Tensor]:
     name, own = chosen(inputs, "preset")
-    preset = Preset.custom(own["steps"]) if name == CUSTOM else SAMPLING_PRESETS[name]
-    shared = {key: inputs[key] for key in ("model", "vae", "positive", "negative", "cfg", "sampler_name", "scheduler")}
-    return ComfyBackend(**shared, preset=preset, tiled_decode=inputs.get("tiled_decode", False))
+    if (sigmas := inputs.get("sigmas")) is None:
+        return Preset.custom(own["steps"]) if name == CUSTOM else SAMPLING_PRESETS[name], inputs["scheduler"]
+    if (name, inputs["scheduler"]) != (STANDARD, USUAL_SCHEDULER):
+        raise InputError(f"sigmas set the steps. Set preset to {STANDARD} and scheduler to {USUAL_SCHEDULER}.")
+    if len(sigmas) < 2 or not (sigmas.diff() <= 0).all() or sigmas[-1] != 0 or not sigmas[0] > 0:
+        raise InputError("sigmas must fall from pure noise to 0. Connect a scheduler's whole output.")
+    return Preset.custom(len(sigmas) - 1), sigmas
 
 
 def settings_of(inputs: Inputs, *automatic: str) -> dict[str, Any]:

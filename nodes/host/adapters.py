@@ -10,8 +10,7 @@ import comfy.sd
 from ...streetdiff_core.errors import InputError
 from ...streetdiff_core.geometry.cameras import Camera, Lens
 from ...streetdiff_core.geometry.rigs import Rig
-from ...streetdiff_core.prompts.headings import Text
-from .conditioning import Conditioning, encoded
+from .conditioning import Conditioning, encoded, joined
 from .switching import Switch
 
 ADAPTERS = "streetdiff_camera_adapters"
@@ -21,7 +20,7 @@ ADAPTERS = "streetdiff_camera_adapters"
 class Adapter:
     camera: str
     switch: Switch
-    token: Text | None
+    token: list[Any] | None  # an entry of a conditioning
 
     def serves(self, lens: Lens) -> bool:
         """At every stop of a path, too."""
@@ -40,7 +39,7 @@ def with_adapter(model: Any, clip: Any, camera: str, lora: dict[str, Any], stren
     model, switch = model.clone(), Switch()
     for key, patches in added.items():
         switch.install(model, key, [None, patches], "Choose a LoRA of the attention layers alone.")
-    adapter = Adapter(camera.strip(), switch, encoded(clip, token) if token.strip() else None)
+    adapter = Adapter(camera.strip(), switch, encoded(clip, token)[0] if token.strip() else None)
     model.set_attachments(ADAPTERS, (*adapters_of(model), adapter))
     return model
 
@@ -65,8 +64,5 @@ def adapted(adapters: Sequence[Adapter]) -> Iterator[None]:
 
 def with_tokens(conditioning: Conditioning, adapters: Sequence[Adapter]) -> Conditioning:
     for token in (adapter.token for adapter in adapters if adapter.token):
-        texts = [Text(tokens, options.get("pooled_output")).joined(token) for tokens, options in conditioning]
-        conditioning = [
-            [t.tokens, e[1] | {"pooled_output": t.pooled}] for t, e in zip(texts, conditioning, strict=True)
-        ]
+        conditioning = [joined(entry, token) for entry in conditioning]
     return conditioning

@@ -14,12 +14,14 @@ from comfy.patcher_extension import merge_nested_dicts
 from torch import Tensor
 
 from ...streetdiff_core.attention.lockstep import Pass
+from ...streetdiff_core.errors import InputError
 from ...streetdiff_core.sampling.backend import Batch
 from ...streetdiff_core.sampling.joint import Ensemble, pack
 from ...streetdiff_core.sampling.noise import initial_noise
 from ...streetdiff_core.sampling.wrapping import CircularConvolutions
 from .backend import ComfyBackend
 from .conditioning import require_unplaced, without_sizes
+from .families import Concat
 from .guiding import Guider
 from .noise import sampler_for
 from .resident import Resident
@@ -86,6 +88,10 @@ class JointComfy:
         branches, conditions = [], {}
         for number, batch in enumerate(batches):
             backend = self.panorama if batch.wraps else self.views
+            if backend.concat is not Concat.NOTHING:
+                raise InputError(
+                    "model takes a picture beside its latent, which trained weights cannot. Load its base."
+                )
             branches.append(model := backend.model.clone())
             for name, entries in backend.prompts.items():
                 require_unplaced(name, entries)

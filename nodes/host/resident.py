@@ -8,6 +8,7 @@ from comfy.patcher_extension import WrappersMP
 
 from ...streetdiff_core.errors import InputError
 from .adapters import adapters_of
+from .families import is_compiled
 from .switching import Switch
 
 # What a patcher applies to the loaded module itself, so that no branch can have its own.
@@ -42,9 +43,9 @@ def _require_compatible(first: Any, other: Any) -> None:
                 "Put that node before the point where the two part."
             )
     whole_run = [kind for kind, wrappers in other.wrappers.items() if kind not in PER_CALL and any(wrappers.values())]
-    if whole_run or other.get_additional_models_with_key("multigpu"):
+    if whole_run or is_compiled(other):
         raise InputError(
-            f"model has a patch on the whole run ({', '.join(whole_run) or 'multi-GPU'}), such as a step cache, "
+            f"model has a patch on the whole run ({', '.join(whole_run) or 'torch.compile'}), such as a step cache, "
             "which cannot serve joint sampling. Bypass that node."
         )
 

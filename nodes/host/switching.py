@@ -25,7 +25,8 @@ class Switch:
         """Patch a clone."""
         layer = comfy.utils.get_attr(model.model, key.rpartition(".")[0])
         is_skipped = model.is_dynamic() and comfy.model_management.module_size(layer) <= UNWRAPPED_BYTES
-        if is_skipped or not hasattr(layer, "weight_function"):
+        is_quantised = getattr(layer, "is_ggml_quantized", bool)()  # GGUF's layers never call a weight wrapper
+        if is_skipped or is_quantised or not hasattr(layer, "weight_function"):
             raise InputError(f"A LoRA changes {key}, which cannot be switched on a loaded model. {remedy}")
         wrappers = model.weight_wrapper_patches
         wrappers[key] = [partial(self._weight, key, choices), *wrappers.get(key, ())]

@@ -18,6 +18,7 @@ from ...streetdiff_core.sampling.backend import MINI
 from ...streetdiff_core.sampling.presets import STANDARD
 from ..choices import AUTO, CUSTOM
 from ..maps import NO_FILE, OFF, ON
+from ..prompts import CONTROL_MODEL
 from ..retouching import MASK, SEAM_AND_POLES, VIEW
 from ..rigs import ONE_STOP, SEVERAL_STOPS
 from ..saving import PREVIEW_ONLY
@@ -50,6 +51,13 @@ def _sampler(node: Node) -> None:
 def _pano_branch(node: Node) -> None:
     _sampler(node)
     node.inputs |= _auto("width", node.inputs.get("width")) | _auto("height", node.inputs.get("height"))
+    node.inputs.setdefault("noise_level", AUTO)
+
+
+def _structure_prompt(node: Node) -> None:
+    settings = {name: node.inputs.pop(name, default) for name, default in (("strength", 0.7), ("start_percent", 0))}
+    end = _choice("end_percent", CUSTOM, {"percent": node.inputs.pop("end_percent", 1)})
+    node.inputs |= _choice("control", CONTROL_MODEL, settings | end)
 
 
 def _pam_sampler(node: Node) -> None:
@@ -223,6 +231,7 @@ TABLE = {
         f"{SAMPLER} noise_level rounds coupled sample_size views_at_once refine_width repair preset",
         "steps",
     ),
+    "StreetDiffStructurePrompt": Rule(_structure_prompt, "kind strength start_percent end_percent", "strength"),
     "StreetDiffStitch": Rule(_stitch, "shape width match_exposure labels", "width"),
     "StreetDiffStreetPlan": Rule(
         _street_plan,

@@ -10,6 +10,7 @@ from ..geometry.sphere import Sphere
 from ..prompts.structure import scene_of
 from ..sampling.backend import Backend
 from ..sampling.carrying import carry
+from ..sampling.painter import require_hole
 from ..sampling.views import Street360
 from .draft import given_or_drafted
 from .settings import ViewSampling, of_scene
@@ -24,6 +25,7 @@ class Cameras(ViewSampling):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_hole(self.structures)
         if self.panoramas is not None:
             Sphere.of(self.panoramas)
         if scene_of(self.structures) is None:

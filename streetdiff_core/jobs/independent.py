@@ -10,8 +10,9 @@ from ..geometry.sphere import Sphere
 from ..geometry.stops import require_one_stop
 from ..sampling.backend import Backend
 from ..sampling.noise import Draw
+from ..sampling.painter import require_hole
 from ..sampling.views import Street360, require_covered
-from .settings import ViewSampling, of_scene
+from .settings import ViewSampling, of_scene, require_no_noise_level
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,8 +22,9 @@ class IndependentViews(ViewSampling):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_hole(self.structures)
         if self.panoramas is None:
-            self.require_no_noise_level()
+            require_no_noise_level(self.noise_level)
         else:
             require_one_stop(self.rig, "Disconnect the panorama, or use Paint Cameras")
             require_covered(self.rig.cameras, Sphere.of(self.panoramas))

@@ -13,9 +13,10 @@ from ..prompts.structure import Structure, count_scenes, hints_for
 from ..sampling.backend import Batch
 from ..sampling.joint import Ensemble, JointBackend
 from ..sampling.noise import Draw
+from ..sampling.painter import require_hole
 from ..sampling.views import Street360, require_covered
 from ..sampling.wrapping import decode_wrapped
-from .settings import ViewSampling, of_scene
+from .settings import ViewSampling, of_scene, require_no_noise_level
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,8 +27,9 @@ class Joint(ViewSampling):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_hole([*self.structures, *self.panorama_structures])
         if self.panoramas is None:
-            self.require_no_noise_level()
+            require_no_noise_level(self.noise_level)
         else:
             require_covered(self.ensemble.framed, Sphere.of(self.panoramas))
 

@@ -8,7 +8,7 @@ from ..errors import InputError
 from ..geometry.sphere import MAX_PANORAMA_WIDTH, Sphere
 from ..sampling.backend import Backend
 from ..sampling.canvas import Canvas
-from ..sampling.painter import expect, require_text
+from ..sampling.painter import expect, require_hole, require_text
 from .settings import ViewSampling, of_scene
 
 
@@ -19,6 +19,7 @@ class Refine(ViewSampling):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_hole(self.structures)
         own = Sphere.of(self.panoramas).width
         if self.width is not None and self.width < own:
             raise InputError(f"width is below the panorama's. Set it to {own} or more.")

@@ -14,7 +14,7 @@ from ..geometry.stitching import ASPECT_TOLERANCE
 from ..geometry.stops import centred, require_one_stop
 from ..sampling.backend import Backend
 from ..sampling.canvas import Canvas
-from ..sampling.painter import expect, require_text
+from ..sampling.painter import expect, require_hole, require_text
 from ..sampling.passes import Pass
 from .settings import ViewSampling, of_scene
 from .stitch import SPHERE, Stitching, stitch_views
@@ -62,6 +62,7 @@ def repaint(backend: Backend, job: Repaint) -> list[Tensor]:
     by_scene = [plans[scene % len(plans)] for scene in scenes]
     for passes in by_scene:
         require_text(backend, passes)
+        require_hole(job.structures, passes)
         expect(backend, passes)
     results = []
     for scene, passes in enumerate(by_scene):

@@ -26,6 +26,12 @@ def require_limits(**settings: float | None) -> None:
             require_range(name, value, *LIMITS[name])
 
 
+def require_no_noise_level(noise_level: float | None) -> None:
+    """For pictures that start from pure noise."""
+    if noise_level not in (None, 1):
+        raise InputError("noise_level says how much of a panorama to keep. Connect one, or set it to auto.")
+
+
 def of_scene(batch: Tensor, scene: int) -> Tensor:
     """One scene's item (1, ...) of a batch. A batch of one serves every scene."""
     return batch[scene % len(batch), None]
@@ -67,11 +73,6 @@ class ViewSampling(Sampling):
         super().__post_init__()
         require_limits(noise_level=self.noise_level, sample_size=self.sample_size, views_at_once=self.views_at_once)
 
-    def require_no_noise_level(self) -> None:
-        """For views that start from pure noise."""
-        if self.noise_level not in (None, 1):
-            raise InputError("noise_level says how much of a panorama to keep. Connect one, or set it to auto.")
-
     def native_cameras(self, family: Family, rig: Rig) -> list[Camera]:
         return [family.native_camera(camera, self.sample_size) for camera in rig.cameras]
 
@@ -85,7 +86,8 @@ class ViewSampling(Sampling):
     def planner(self, family: Family, sphere: Sphere) -> Planner:
         has_tile = any(each.source.kind == "tile" and each.strength for each in self.structures)
         refine_level = TILED_REFINE_LEVEL if has_tile else REFINE_LEVEL
-        return Planner(sphere, self._view_size(family), self.noise_level, family.noise_level, refine_level)
+        size = self._view_size(family)
+        return Planner(sphere, size, self.noise_level, family.noise_level, refine_level, family.fill_level)
 
     def _view_size(self, family: Family) -> int:
         return family.native(1, 1, self.sample_size)[0]

@@ -12,10 +12,10 @@ from ..geometry.sphere import Sphere
 from ..geometry.stitching import covered_pitch
 from ..geometry.stops import centred, is_centred, require_one_stop
 from ..prompts.places import STREET, pole_of, sees_horizon
-from ..prompts.structure import scene_of
+from ..prompts.structure import guides, scene_of
 from ..sampling.backend import Backend
 from ..sampling.canvas import Canvas, lossless_width
-from ..sampling.painter import NEEDS_PLACES, expect
+from ..sampling.painter import NEEDS_PLACES, expect, require_hole
 from ..sampling.panorama import panorama_grid
 from ..sampling.passes import Pass
 from ..sampling.views import BAND_SLACK, Street360, require_covered, sees_past
@@ -61,6 +61,7 @@ def paint_views(backend: Backend, job: Views) -> list[Street360]:
     if job.restyle and not whole:
         cameras = _up_to_the_edges(cameras, sphere)
     passes = _passes(backend, job, cameras, sphere, whole)
+    require_hole(job.structures, passes)
 
     expect(backend, len(scenes) * passes)
     panoramas, streets = given_or_drafted(backend, job, job.panoramas), []
@@ -82,7 +83,9 @@ def _up_to_the_edges(cameras: list[Camera], band: Sphere) -> list[Camera]:
 
 
 def _passes(backend: Backend, job: Views, cameras: list[Camera], sphere: Sphere, whole: bool) -> list[Pass]:
-    is_flat = job.panoramas is None and not job.structures  # nothing curved its lines, so it gets an extra round
+    is_flat = job.panoramas is None and not guides(
+        job.structures
+    )  # nothing curved its lines, so it gets an extra round
     planner = job.planner(backend.family, Sphere.spanning(sphere.width) if whole else sphere)
     if len(cameras) == 1 and not whole:
         return (job.rounds or 1) * planner.aimed(cameras[0])

@@ -26,7 +26,7 @@ class Wording:
     street: str
     style: str = ""
     sky: str = "sky"
-    ground: str = "ground, road surface seen from above"
+    ground: str = "ground, close-up of the road surface"
 
     def by_place(self) -> dict[str, str]:
         """A close-up may show anything, so it takes the style alone. With no style, the street's weather serves."""

@@ -22,6 +22,7 @@ from .palettes import read_segmentation
 # Each kind of hint, with the number by which a union ControlNet knows it.
 UNION_TYPES = {"segmentation": 5, "contour": 3, "contour from segmentation": 3, "sketch": 2, "depth": 1, "tile": 6}
 KINDS = tuple(UNION_TYPES)
+INPAINT = "inpaint"  # one more kind, whose hint is the picture that is being painted
 PLAN_STRENGTHS = {"segmentation": 0.7, "contour": 0.5}
 Render = Callable[[Scene, Lens], Frame]
 
@@ -126,8 +127,23 @@ class PictureSource:
 
 
 @dataclass(frozen=True)
+class HoleSource:
+    """For inpainting. It has no hints of its own: see `hole_hints`."""
+
+    kind = INPAINT
+    scenes = 1
+
+    def labels(self, _sphere: Sphere, _scene: int) -> None:
+        return None
+
+    def hints(self, lenses: Sequence[Lens], _scene: int, _render: Render) -> tuple[Tensor, Tensor]:
+        nowhere = torch.zeros(()).expand(len(lenses), 1, lenses[0].height, lenses[0].width)
+        return nowhere.expand(-1, 3, -1, -1), nowhere
+
+
+@dataclass(frozen=True)
 class Structure:
-    control: Any  # the backend's ControlNet
+    control: Any  # the backend's control model
     source: Source
     strength: float = PLAN_STRENGTHS["segmentation"]
     start: float = 0.0  # as shares of the model's whole noise range
@@ -144,10 +160,15 @@ def plan_structures(scene: Scene, segmentation_control: Any, contour_control: An
     return [Structure(control, PlanSource(scene, kind), strength) for control, (kind, strength) in wanted if control]
 
 
+def guides(structures: Sequence[Structure]) -> list[Structure]:
+    """Those that lay the picture out, which inpainting does not."""
+    return [each for each in structures if each.source.kind != INPAINT]
+
+
 def scene_of(structures: Sequence[Structure]) -> Scene | None:
     """The one plan that all the structures render, if there is one."""
     scenes = [each.source.scene for each in structures if isinstance(each.source, PlanSource)]
-    is_one_plan = len(scenes) == len(structures) and all(scene.plan == scenes[0].plan for scene in scenes)
+    is_one_plan = len(scenes) == len(guides(structures)) and all(scene.plan == scenes[0].plan for scene in scenes)
     return scenes[0] if scenes and is_one_plan else None
 
 
@@ -156,11 +177,16 @@ class Hint:
     structure: Structure
     pictures: Tensor  # (B, 3, H, W)
     covered: Tensor  # (B, 1, H, W); the ControlNet is off where this is 0
+    hole: Tensor | None = None  # (B, 1, H, W), what to inpaint
     _masks: dict[Any, Tensor] = field(default_factory=dict, init=False)
 
     @cached_property
     def is_whole(self) -> bool:
         return bool(self.covered.all())
+
+    def part(self, rows: slice) -> "Hint":
+        hole = None if self.hole is None else self.hole[rows]
+        return Hint(self.structure, self.pictures[rows], self.covered[rows], hole)
 
     def confine(self, residual: Tensor) -> Tensor:
         """A ControlNet's output (k * B, C, h, w) or (k * B, h * w, C), switched off where the hint does not reach."""
@@ -179,6 +205,12 @@ def hints_for(structures: Sequence[Structure], lenses: Sequence[Lens], scene: in
     render = cache(Scene.view)
     hints = (Hint(s, *s.source.hints(lenses, scene, render)) for s in structures if s.strength)
     return [hint for hint in hints if hint.covered.any()]
+
+
+def hole_hints(structures: Sequence[Structure], pictures: Tensor, holes: Tensor) -> list[Hint]:
+    """The inpainting hints for pictures (B, 3, H, W) with holes (B, 1, H, W)."""
+    inpainters = (each for each in structures if each.source.kind == INPAINT and each.strength)
+    return [Hint(each, pictures, torch.ones_like(holes), holes) for each in inpainters]
 
 
 def count_scenes(structures: Sequence[Structure], **batches: int) -> int:

@@ -13,6 +13,7 @@ from ..mini.architecture import LATENT_SCALE, TEXT_WIDTH
 from ..prompts.headings import HeadingText, Regions
 from ..prompts.places import GROUND, SKY
 from ..prompts.structure import Hint
+from .blending import HELD
 from .noise import Draw
 
 MODEL_FAULT = (
@@ -20,6 +21,7 @@ MODEL_FAULT = (
     "Try fp32 or bf16, a lower cfg, or no LoRAs; if it stays, the model's file may be damaged",
 )
 VAE_FAULT = "The VAE's output", "Run the VAE in fp32 (in ComfyUI, --fp32-vae), or load one that was made for fp16"
+TRANSFORMER_STRIDE = 64  # pixels, which every model's tokens divide
 UNET_STRIDE = 8  # latent cells in one cell of the deepest level; a wrapped width must be a multiple
 
 
@@ -34,10 +36,11 @@ class Family:
     cfg: float = 6.0
     noise_level: float = 0.64  # StochSync's
     is_transformer: bool = False
+    fill_level: float = 0.9  # PanoFree's, for a hole that is pre-filled from its rim
 
     def fit(self, width: float, height: float) -> tuple[int, int]:
         """The nearest size that the model takes."""
-        unit = UNET_STRIDE * self.latent_scale
+        unit = max(UNET_STRIDE * self.latent_scale, TRANSFORMER_STRIDE * self.is_transformer)
         return unit * max(1, round(width / unit)), unit * max(1, round(height / unit))
 
     def native(self, width: int, height: int, side: int | None = None) -> tuple[int, int]:
@@ -76,6 +79,14 @@ class Batch:
     release: Tensor | None = None  # (B, 1, h, w), see `schedule.is_free`
     wraps: bool = False
     places: Sequence[str] = ()  # whose text each picture takes; by default the street's
+    starts: Tensor | None = None  # the pictures (B, 3, H, W) that `latents` encode
+    holes: Tensor | None = None  # (B, 1, H, W), where they are to be filled in
+
+    @property
+    def freed(self) -> Tensor:
+        """The cells (B, 1, h, w) that are not held to the end."""
+        assert self.release is not None
+        return self.release > HELD
 
     def latent_shape(self, family: Family, channels: int) -> tuple[int, int, int]:
         return channels, self.lenses[0].height // family.latent_scale, self.lenses[0].width // family.latent_scale
@@ -85,10 +96,11 @@ class Batch:
         return Regions(headings, self.lenses, [row for row, place in enumerate(self.places) if place in (SKY, GROUND)])
 
     def part(self, rows: slice) -> "Batch":
-        hints = [Hint(hint.structure, hint.pictures[rows], hint.covered[rows]) for hint in self.hints]
-        latents, release = (None if x is None else x[rows] for x in (self.latents, self.release))
+        hints = [hint.part(rows) for hint in self.hints]
+        by_row = {name: getattr(self, name) for name in ("latents", "release", "starts", "holes")}
+        tensors = {name: values[rows] for name, values in by_row.items() if values is not None}
         lenses, draws, places = self.lenses[rows], self.draws[rows], self.places[rows]
-        return replace(self, lenses=lenses, draws=draws, hints=hints, latents=latents, release=release, places=places)
+        return replace(self, lenses=lenses, draws=draws, hints=hints, places=places, **tensors)
 
 
 class Backend(Protocol):

@@ -8,15 +8,15 @@ from torch import Tensor
 from .backend import Batch
 
 
-def _is_out_of_memory(error: RuntimeError) -> bool:
+def is_out_of_memory(error: RuntimeError) -> bool:
     return isinstance(error, torch.cuda.OutOfMemoryError) or "out of memory" in str(error).lower()  # Apple's is untyped
 
 
 class Batcher:
     """It halves a batch that runs out of memory, and keeps to that size from then on."""
 
-    def __init__(self) -> None:
-        self.most_pixels = float("inf")
+    def __init__(self, is_short: Callable[[RuntimeError], bool] = is_out_of_memory) -> None:
+        self.is_short, self.most_pixels = is_short, float("inf")
 
     def denoise(self, denoise: Callable[[Batch], Tensor], batch: Batch, most: int) -> Tensor:
         done, results, pixels = 0, [], batch.lenses[0].width * batch.lenses[0].height
@@ -26,7 +26,7 @@ class Batcher:
                 results.append(denoise(batch.part(slice(done, done + size))))
                 done += size
             except RuntimeError as error:
-                if size == 1 or not _is_out_of_memory(error):
+                if size == 1 or not self.is_short(error):
                     raise
                 self.most_pixels = size // 2 * pixels
         return torch.cat(results)

@@ -1,7 +1,7 @@
 """The one masked view pass: encode, denoise and decode, over a canvas or on its own."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -14,9 +14,9 @@ from ..geometry.filters import cell_centres, look_up, resize
 from ..geometry.projection import extract
 from ..geometry.sphere import Sphere
 from ..prompts.places import STREET, place_of, sees_horizon, sphere_labels
-from ..prompts.structure import Structure, hints_for
+from ..prompts.structure import Structure, guides, hints_for, hole_hints
 from .backend import Backend, Batch
-from .blending import match_tone, meet_border, release_ramp, without_masked
+from .blending import HELD, match_tone, meet_border, release_ramp, without_masked
 from .canvas import Canvas
 from .noise import SEED_RANGE, Draw, derive_seed
 from .panorama import draft_grid
@@ -37,6 +37,15 @@ def require_text(backend: Backend, passes: Sequence[Pass]) -> None:
     cameras = (c for one in passes if isinstance(one, ViewPass) and not one.has_subject for c in one.cameras.values())
     if not backend.places and not all(map(sees_horizon, cameras)):
         raise InputError(f"positive would paint a street into views that have no horizon. {NEEDS_PLACES}.")
+
+
+def require_hole(structures: Sequence[Structure], passes: Sequence[Pass] = ()) -> None:
+    """Refuse an inpainting prompt that none of the passes would use."""
+    if len(guides(structures)) < len(structures) and not any(one.inpaints for one in passes):
+        raise InputError(
+            "structure has an inpaint prompt, but nothing here has a hole to fill. "
+            "Connect the Structure Prompt before it, or bypass it."
+        )
 
 
 @dataclass(frozen=True)
@@ -83,12 +92,21 @@ class Painter:
         level: float,
         place: str,
         release: Tensor | None = None,
+        holes: Tensor | None = None,
     ) -> Tensor:
         """Views (n, 3, h, w) painted over `starts`, or from pure noise if there are none. `release` is by cell."""
-        latents = self.backend.encode(torch.stack(starts).clamp(0, 1)) if starts else None
-        hints = hints_for(self.structures, cameras, self.scene)
-        batch = Batch(cameras, draws, hints, latents, level if starts else 1, release, places=[place] * len(cameras))
+        batch = Batch(cameras, draws, hints_for(self.structures, cameras, self.scene), places=[place] * len(cameras))
+        if starts:
+            pictures = torch.stack(starts).clamp(0, 1)
+            batch = self._over(replace(batch, noise_level=level, release=release), pictures, holes)
         return self.backend.decode(self.backend.denoise(batch))
+
+    def _over(self, batch: Batch, pictures: Tensor, holes: Tensor | None) -> Batch:
+        """A batch that starts from pictures (n, 3, h, w), with any holes (n, 1, h, w) to inpaint."""
+        encode, scale = self.backend.encode, self.backend.family.latent_scale
+        latents = encode_wrapped(encode, pictures, scale) if batch.wraps else encode(pictures)
+        hints = [*batch.hints, *([] if holes is None else hole_hints(self.structures, pictures, holes))]
+        return replace(batch, hints=hints, latents=latents, starts=pictures, holes=holes)
 
     def run(self, canvas: Canvas, passes: Sequence[Pass], kept: Sequence[Camera] = ()) -> dict[int, Tensor]:
         """Paint the passes in turn. Returns the views of the `kept` cameras, as they were last decoded."""
@@ -112,7 +130,9 @@ class Painter:
                 lenses = [cameras[index] for index in chunk]
                 draws = [Draw(derive_seed(self.seed, number, index)) for index in chunk]
                 release = torch.stack([starts[index].release(*self.cells(lenses[0])) for index in chunk])[:, None]
-                views = self.paint(lenses, draws, [starts[index].picture for index in chunk], one.level, place, release)
+                holes = torch.stack([starts[index].hole() for index in chunk])[:, None] if one.inpaints else None
+                pictures = [starts[index].picture for index in chunk]
+                views = self.paint(lenses, draws, pictures, one.level, place, release, holes)
                 for index, view in zip(chunk, views, strict=True):
                     canvas.paint(cameras[index], starts[index].joined(view), mask, unheld, flat=one.flat)
                     yield index, view
@@ -126,10 +146,11 @@ class Painter:
         size = family.fit(width, width * height / sphere.width)
         band, within = canvas.pixels[:, :, rows], mask[rows]
         lens = Sphere.of(band).resized(*size)
-        latents = encode_wrapped(self.backend.encode, resize(band, *size, wraps=True).clamp(0, 1), family.latent_scale)
         release = adaptive_avg_pool2d(within[None, None], self.cells(lens))
-        hints = hints_for(self.structures, [lens], self.scene)
-        batch = Batch([lens], [Draw(derive_seed(self.seed, number))], hints, latents, 1, release, wraps=True)
+        hole = (adaptive_avg_pool2d(within[None, None], (lens.height, lens.width)) > 0).float()
+        hints, draws = hints_for(self.structures, [lens], self.scene), [Draw(derive_seed(self.seed, number))]
+        batch = Batch([lens], draws, hints, release=release, wraps=True)
+        batch = self._over(batch, resize(band, *size, wraps=True).clamp(0, 1), hole)
         decoded = decode_wrapped(self.backend.decode, self.backend.denoise(batch))
         painted = resize(decoded, sphere.width, height, wraps=True)
         band.lerp_(meet_border(painted[0], band[0], within), within)
@@ -153,6 +174,10 @@ class _Start:
         if self.mask is not None:
             release = release * adaptive_avg_pool2d(self.mask[None], (height, width))[0]
         return release
+
+    def hole(self) -> Tensor:
+        """What an inpainting model fills (h, w): all that is not held to the end."""
+        return (self.release(*self.picture.shape[1:]) > HELD).float()
 
     def joined(self, view: Tensor) -> Tensor:
         """A painted view (3, h, w), made to meet what was held."""

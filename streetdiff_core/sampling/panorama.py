@@ -1,15 +1,7 @@
-"""The panorama branch."""
+"""The panorama branch's sizes."""
 
-from collections.abc import Sequence
-
-from torch import Tensor
-
-from ..geometry.filters import resize
 from ..geometry.sphere import Sphere
-from ..prompts.structure import Structure, hints_for
-from .backend import Backend, Batch, Family
-from .noise import SEED_RANGE, Draw
-from .wrapping import decode_wrapped
+from .backend import Family
 
 MAX_SAMPLED_WIDTH = 8192
 
@@ -28,15 +20,3 @@ def panorama_beside(family: Family, view_size: int | None = None) -> Sphere:
 def draft_grid(family: Family, view_size: int | None = None) -> Sphere:
     """A band with no more detail than views of this size keep, and no larger than the model knows."""
     return panorama_grid(family, min(family.panorama_width, 4 * (view_size or family.view_size)))
-
-
-def sample_panorama(
-    backend: Backend, sphere: Sphere, structures: Sequence[Structure], seed: int, scene: int, wrap: bool = True
-) -> Tensor:
-    """One scene's panorama (1, 3, H, W)."""
-    width, height = backend.family.fit(sphere.width, sphere.height)
-    lens = sphere.resized(width, height)
-    draw = Draw((seed + scene) % SEED_RANGE)
-    latents = backend.denoise(Batch([lens], [draw], hints_for(structures, [lens], scene), wraps=wrap))
-    picture = decode_wrapped(backend.decode, latents) if wrap else backend.decode(latents)
-    return resize(picture, sphere.width, sphere.height, wraps=wrap)

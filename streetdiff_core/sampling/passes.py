@@ -15,7 +15,7 @@ from .blending import release_ramp
 
 EARLIER_ROUND = 0.16  # each round starts this much noisier than the next
 LATER_SETS = 0.92  # the first set of a round sets the level; the others take this share of it
-FILL_LEVEL = 0.9  # PanoFree's, for a hole that is pre-filled from its rim
+ERASING_LEVEL = 0.9  # from here up, a fill keeps nothing of what was there
 REFINE_LEVEL, TILED_REFINE_LEVEL = 0.35, 0.6  # without and with a tile ControlNet
 SOFT = 1.5  # a panorama this much finer than the view that painted it needs refining
 BAND_PITCH, LEAST_BAND_PITCH = 45.0, 42.0
@@ -37,6 +37,7 @@ class ViewPass:
     afresh: bool = False  # what the mask covers is erased first
     has_subject: bool = False  # the main prompt says what is here, with or without a horizon
     unheld: Tensor | None = None  # where even the views' edges are free from the start
+    inpaints: bool = False  # what it frees is a hole for an inpainting model
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class BandPass:
     """A large mask is erased, and the panorama branch lays out what it covers of the band."""
 
     mask: Tensor
+    inpaints = True
 
 
 Pass = ViewPass | BandPass
@@ -65,6 +67,7 @@ class Planner:
     asked_level: float | None  # the user's, which holds in every pass but a follow-up refinement
     usual_level: float
     refine_level: float
+    fill_level: float
 
     @property
     def level(self) -> float:
@@ -80,7 +83,11 @@ class Planner:
             return self.asked_level or (first * LATER_SETS if set_number else first)
 
         sets = list(enumerate(disjoint_sets(cameras)))
-        return [ViewPass(members, level(left, n), mask) for left in reversed(range(count)) for n, members in sets]
+        return [
+            ViewPass(members, level(left, number), mask, inpaints=mask is not None)
+            for left in reversed(range(count))
+            for number, members in sets
+        ]
 
     def restyling(self, passes: Sequence[Pass]) -> list[Pass]:
         """The same passes, holding only what they have already painted or never will: no old style is kept."""
@@ -103,7 +110,7 @@ class Planner:
     def aimed(self, camera: Camera) -> list[Pass]:
         """All of one view but its edges."""
         inside = (2 * release_ramp(camera.locate(self.grid.rays()), flat=True) - 1).clamp(min=0)
-        own = ViewPass({0: camera}, self.level, flat=True, has_subject=True)
+        own = ViewPass({0: camera}, self.level, flat=True, has_subject=True, inpaints=True)
         return self._at_full_detail([own], camera, inside, has_subject=True)
 
     def band_ends(self, pitch: float) -> list[Pass]:
@@ -114,7 +121,7 @@ class Planner:
         """Paint all beyond a pitch from nothing."""
         edge = pitch if pitch >= LEAST_BAND_PITCH else BAND_PITCH
         caps = _caps(edge) if within is None else [cap * within for cap in _caps(edge, Sphere.of(within))]
-        return [self._fill(cap, FILL_LEVEL) for cap in caps if cap.any()]
+        return [self._fill(cap, self.fill_level) for cap in caps if cap.any()]
 
     def repair(self) -> list[Pass]:
         """The seam in three lengths that each fit a view, and then the poles."""
@@ -125,7 +132,7 @@ class Planner:
         masks += _caps(90 - POLE_REACH + FEATHER) if self.sphere.is_full else []
         passes = list[Pass]()
         for mask in masks:
-            one = self._fill(mask, self.asked_level or FILL_LEVEL)
+            one = self._fill(mask, self.asked_level or self.fill_level)
             passes += self._at_full_detail([one], one.cameras[0], mask)
         return passes
 
@@ -148,8 +155,10 @@ class Planner:
         if not (camera := fitted(masked_rays(dense, self.sphere), self.size, self.sphere.density)):
             return []
         has_subject = not (self.sphere.is_full and dense[[0, -1]].all(1).any())
-        level = self.asked_level or FILL_LEVEL
-        one = ViewPass({0: camera}, level, mask, flat=True, afresh=self._keeps_nothing, has_subject=has_subject)
+        level = self.asked_level or self.fill_level
+        one = ViewPass(
+            {0: camera}, level, mask, flat=True, afresh=self._keeps_nothing, has_subject=has_subject, inpaints=True
+        )
         return self._at_full_detail([one], camera, mask, has_subject=has_subject)
 
     def _through_the_ring(self, mask: Tensor) -> list[Pass]:
@@ -172,7 +181,7 @@ class Planner:
     def _fill(self, mask: Tensor, level: float) -> ViewPass:
         camera = fitted(masked_rays(mask, self.sphere), self.size, self.sphere.density, most_fov=150)
         assert camera, "the planner's own masks each fit one view"
-        return ViewPass({0: camera}, level, mask, flat=True, afresh=level >= FILL_LEVEL)
+        return ViewPass({0: camera}, level, mask, flat=True, afresh=level >= ERASING_LEVEL, inpaints=True)
 
     def _at_full_detail(
         self, passes: list[Pass], camera: Camera, mask: Tensor, *, has_subject: bool = False

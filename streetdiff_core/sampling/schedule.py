@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn.functional import interpolate
 
 MAX_STRETCH = 20
 
@@ -18,6 +19,11 @@ def sigma_at(noise_level: float, *, is_flow: bool = False) -> float:
     signal = (1 - betas[: round(1000 * noise_level) + 1]).prod()
     ratio = float((1 / signal - 1).sqrt())
     return ratio / (1 + ratio) if is_flow else ratio
+
+
+def resampled(sigmas: Tensor, steps: int) -> Tensor:
+    """A schedule of the same shape, with (steps + 1,) sigmas."""
+    return interpolate(sigmas.float().cpu()[None, None], steps + 1, mode="linear", align_corners=True)[0, 0]
 
 
 def tail(schedule: Callable[[int], Tensor], steps: int, noise_level: float, *, is_flow: bool = False) -> Tensor:

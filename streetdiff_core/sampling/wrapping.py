@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 from ..geometry.filters import wrap_columns
 
 MARGIN = 16  # latent columns
-TURN_MARGIN = 4  # tokens
+TURN_MARGIN, TOKEN_PIXELS = 4, 16  # tokens, and the side of one
 GOLDEN_SHARE = 0.381966
 
 
@@ -65,6 +65,14 @@ class Turn:
     width: int  # latent columns
     patch: int  # latent columns in a token
     step: int
+
+    @classmethod
+    def of(cls, width: int, latent_scale: int, step: int) -> "Turn":
+        return cls(width, max(1, TOKEN_PIXELS // latent_scale), step)
+
+    def scaled(self, factor: int) -> "Turn":
+        """The same turn on a finer grid, such as the pixels'."""
+        return Turn(self.width * factor, self.patch * factor, self.step)
 
     @property
     def shift(self) -> int:
