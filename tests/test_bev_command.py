@@ -5,9 +5,11 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
+from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
 from streetdiff_core.cli.main import main
+from streetdiff_core.formats.labels import coco_polygons
 from streetdiff_core.geometry.rigs import Rig, car
 from streetdiff_core.geometry.sphere import heading_matrix
 from streetdiff_core.jobs import bev
@@ -52,6 +54,7 @@ def test_depth_instances_boxes_and_coco_describe_one_scene(tmp_path):
         )
         assert depth.dtype == np.uint16
         for annotation in coco.imgToAnns[image["id"]]:
+            assert annotation["iscrowd"] == 0 and isinstance(annotation["segmentation"], list)  # polygons
             mask, box = coco.annToMask(annotation) > 0, boxes[annotation["instance"]]
             assert (
                 np.array_equal(mask, instances == box["instance"])
@@ -66,6 +69,13 @@ def test_depth_instances_boxes_and_coco_describe_one_scene(tmp_path):
                 assert np.abs(local.max(1)).max() < 0.01  # on the box's surface
                 checked += 1
     assert checked > 3
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
+def test_polygons_hold_a_masks_specks_and_holes_exactly(share):
+    mask = np.random.default_rng(0).random((23, 31)) < share
+    pieces = coco_mask.decode(coco_mask.frPyObjects(coco_polygons(mask), 23, 31))
+    assert np.array_equal(pieces.sum(2), mask)
 
 
 def test_a_data_set_varies_and_resumes_to_the_same_files(tmp_path, monkeypatch, capsys):

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -16,6 +17,7 @@ from ..files import whole
 from ..geometry.cameras import Camera
 from ..geometry.rigs import Rig
 from ..geometry.sphere import heading_matrix
+from ..maps.contours import trace
 from ..maps.plan_file import plan_to_json
 from ..pictures import write_picture
 from ..scene.classes import ADE20K
@@ -54,10 +56,21 @@ def _box(number: int, prop: Prop, plan: Plan) -> dict[str, Any]:
     return {"instance": number, "category": prop.kind, **rounded, "yaw_guessed": prop.heading_guessed}
 
 
-def _run_lengths(mask: np.ndarray) -> list[int]:
-    """COCO's: down the columns, starting with a run of zeros."""
-    flat = mask.ravel("F")
-    return np.diff(np.r_[0, np.flatnonzero(np.diff(flat, prepend=False)), len(flat)]).tolist()
+def coco_polygons(mask: np.ndarray) -> list[list[float]]:
+    """One polygon x, y, x, y ... for each piece of a mask (H, W), round exactly its pixels' centres."""
+    pieces, _ = ndimage.label(mask)
+    polygons = []
+    for number, (rows, columns) in enumerate(ndimage.find_objects(pieces), 1):
+        outline, *holes = trace((pieces[rows, columns] == number) - 0.5, tolerance=0)
+        corners = reduce(_with_hole, holes, outline) + np.array([rows.start, columns.start]) + 0.5
+        polygons.append(corners[:, ::-1].ravel().tolist())
+    return polygons
+
+
+def _with_hole(outline: np.ndarray, hole: np.ndarray) -> np.ndarray:
+    """COCO has no holes, so the outline (n, 2) goes out to one, round it, and back the same way."""
+    nearest = np.linalg.norm(outline - hole[0], axis=1).argmin()
+    return np.concatenate([outline[: nearest + 1], hole, hole[:1], outline[nearest:]])
 
 
 def _annotations(frame: Frame) -> Iterator[dict[str, Any]]:
@@ -71,7 +84,7 @@ def _annotations(frame: Frame) -> Iterator[dict[str, Any]]:
                 "bbox": [columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start],
                 "area": int(mask.sum()),
                 "iscrowd": 0,
-                "segmentation": {"size": list(mask.shape), "counts": _run_lengths(mask)},
+                "segmentation": coco_polygons(mask),
             }
 
 
