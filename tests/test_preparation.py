@@ -274,6 +274,20 @@ def test_the_endpoint_is_asked_again_after_time_outs_429s_and_empty_replies():
     assert "draft" in text["text"] and picture["image_url"]["url"].startswith("data:image/jpeg;base64,")
 
 
+@pytest.mark.parametrize("reasoning", ["View [1] has a bus.", "<think>They are DRAFTS.</think>", "From DRAFTS:"])
+def test_the_answer_is_found_after_reasoning_that_holds_brackets(reasoning):
+    drafts, captions = ["draft"] * 8, ['a sign that reads "[open]"', *CAPTIONS[1:]]
+    reply = f"{reasoning.replace('DRAFTS', json.dumps(drafts))} {json.dumps(captions, indent=1)} [done]"
+    with endpoint(f"<think>{json.dumps(drafts)}</think>", reply) as (url, heard):
+        assert Endpoint(url, "seer", backoff=0).rewritten(BAND, drafts) == captions and len(heard) == 2
+
+
+def test_a_400_names_its_usual_cause():
+    with endpoint(400) as (url, heard), pytest.raises(NoAnswerError, match="does --rewrite-model take pictures"):
+        Endpoint(url, "seer", backoff=0).rewritten(BAND, ["draft"] * 8)
+    assert len(heard) == 1
+
+
 @pytest.mark.parametrize(
     ("step", "error", "asked"),
     [

@@ -57,7 +57,7 @@ def rewrite_all(prepared: Prepared, endpoint: Endpoint) -> None:
         except NoAnswerError as error:
             prepared.note(replace(record, not_rewritten=str(error)))
             if (failures := failures + 1) == MOST_FAILURES:
-                raise InputError(f"--rewrite-url keeps failing ({error}). Run again when it answers.") from None
+                raise InputError(f"--rewrite-url keeps failing ({error}). Mend that, and run again.") from None
             continue
         for row, caption in zip(rows, [global_caption(captions), *captions], strict=True):
             row |= {"caption": caption, "labelled_by": f"{row['labelled_by']}{REWRITTEN}{endpoint.model}"}

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -20,6 +21,8 @@ REQUEST = (
     "Rewrite each as one sentence of at most 30 words on what only that view shows. Answer with a JSON list of eight "
     "strings and nothing else."
 )
+STRING = r'"(?:[^"\\]|\\.)*"'
+STRING_LIST = re.compile(rf"\[\s*{STRING}(?:\s*,\s*{STRING})*\s*\]")
 
 
 class NoAnswerError(Exception):
@@ -70,6 +73,8 @@ class Endpoint:
             raise NoAnswerError(type(getattr(error, "reason", error)).__name__) from None
         if reply.status in (401, 403, 404) or 300 <= reply.status < 400:
             raise InputError(f"--rewrite-url answered {reply.status}. Check the address, the model and the API key.")
+        if reply.status == 400:  # a content filter answers so too, for one scene only
+            raise NoAnswerError("status 400; does --rewrite-model take pictures?")
         if reply.status != 200:
             raise NoAnswerError(f"status {reply.status}")
         return reply.data
@@ -77,7 +82,8 @@ class Endpoint:
     def _captions(self, reply: bytes, count: int) -> list[str]:
         try:
             text = json.loads(reply)["choices"][0]["message"]["content"]
-            captions = [" ".join(each.split()) for each in json.loads(text[text.index("[") : text.rindex("]") + 1])]
+            answer = STRING_LIST.findall(text.rpartition("</think>")[2])[-1]  # reasoning may quote the drafts
+            captions = [" ".join(each.split()) for each in json.loads(answer)]
         except (ValueError, LookupError, TypeError, AttributeError):
             return []
         is_sound = len(captions) == count and all(captions) and not any(self.key and self.key in c for c in captions)
