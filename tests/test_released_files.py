@@ -78,6 +78,7 @@ def test_a_set_of_frames_is_extended_as_it_was_begun(release, preset, monkeypatc
     assert command.main([*line, "--bare", "--preset", "standard"]) == 1
     said = capsys.readouterr().err
     assert f"--preset {preset}" in said and "no --bare" in said
+    assert command.main([*line, "--lora", "mini.safetensors"]) == 1 and "no --lora" in capsys.readouterr().err
     assert command.main(line) == command.main([*line, "--preset", preset]) == 0
     assert presets == [preset] and (release / "bev/coco.json").read_text().count('"file_name"') == 2
 

@@ -4,20 +4,24 @@ import json
 
 import pytest
 import torch
-from diffusers import UNet2DConditionModel
+from diffusers import DiffusionPipeline, UNet2DConditionModel
 from PIL import Image
 
 from streetdiff_core.cli.main import main
 from streetdiff_core.diffusers_backend import models
 from streetdiff_core.diffusers_backend.backend import DiffusersBackend
-from streetdiff_core.diffusers_backend.controlnets import load_controlnet
+from streetdiff_core.diffusers_backend.controlnets import load_controlnet, plan_guides
 from streetdiff_core.diffusers_backend.models import load_model
+from streetdiff_core.errors import InputError
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.prompts.structure import PlanSource, Structure, hints_for
 from streetdiff_core.sampling.backend import Batch
 from streetdiff_core.sampling.noise import Draw, initial_noise
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene
+from tools.run import ROOT
+
+from .test_command import run
 
 
 @pytest.mark.parametrize(
@@ -60,8 +64,33 @@ def test_generate_runs_a_plan_with_a_heading_and_a_long_prompt(saved, tmp_path, 
     files = ["--model", str(folder / "model"), "--controlnet", str(folder / "control"), "--out", str(tmp_path)]
     texts = ["--prompt", "a long street, " * 30, "--heading", "90", "a red bus"]
     assert main(["generate", *files, *texts, "--steps", "1", "--size", "64"]) == 0
-    assert json.loads((tmp_path / "report.json").read_text())["plan"] == "crossroads"
+    report = json.loads((tmp_path / "report.json").read_text())
+    kinds = {"SD1.5": ["segmentation"], "SDXL": ["depth", "contour"]}[family]  # SDXL's is a union model
+    assert report["plan"] == "crossroads" and report["controlnet"] == str(folder / "control")
+    assert [(hint["kind"], hint["end"]) for hint in report["hints"]] == [(kind, 0.6) for kind in kinds]
     assert Image.open(tmp_path / "panorama.jpg").width == 256
+
+
+def test_a_union_model_follows_the_users_own_segmentation_to_the_end(saved, tmp_path):
+    folder, picture = saved("SDXL")[0], ROOT / "workflows/samples/segmentation.png"
+    files = "--model", folder / "model", "--controlnet", folder / "control", "--structure", picture
+    assert run("generate", *files, "--out", tmp_path, "--steps", 1, "--size", 64, "--band") == 0
+    (hint,) = json.loads((tmp_path / "report.json").read_text())["hints"]
+    assert (hint["kind"], hint["end"]) == ("segmentation", 1)
+
+
+def test_the_mini_keeps_its_hints_to_the_end(mini):
+    guides = plan_guides(mini, Scene(Street().plan()), mini.controlnet, mini.controlnet)
+    found = [(each.source.kind, each.strength, each.end) for each in guides]
+    assert found == [("segmentation", 0.7, 1), ("contour", 0.5, 1)]
+
+
+def test_a_folder_with_only_fp16_files_loads_as_that_variant(saved, tmp_path):
+    pipe = DiffusionPipeline.from_pretrained(saved("SD1.5")[0] / "model")
+    pipe.save_pretrained(tmp_path, variant="fp16")
+    with pytest.raises(InputError, match="--model: cannot load"):
+        load_model(str(tmp_path))
+    assert torch.equal(load_model(str(tmp_path), "fp16").unet.conv_in.weight, pipe.unet.conv_in.weight)
 
 
 @pytest.mark.parametrize(("spread", "prediction"), [(0.03, "epsilon"), (0.2, "v_prediction")])

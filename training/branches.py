@@ -10,39 +10,27 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from streetdiff_core.attention.lockstep import Pass
-from streetdiff_core.attention.modules import PARTS, Architecture, Coupling
-from streetdiff_core.attention.weights import FOLDERS, load_weights, require_base, save_weights
+from streetdiff_core.attention.modules import PARTS, Coupling
+from streetdiff_core.attention.weights import FOLDERS, save_weights
 from streetdiff_core.diffusers_backend.backend import DiffusersBackend, JointDiffusers
 from streetdiff_core.diffusers_backend.denoiser import estimate_clean
 from streetdiff_core.diffusers_backend.models import Parts
-from streetdiff_core.errors import InputError
+from streetdiff_core.diffusers_backend.weights import base_of, load_set
 from streetdiff_core.prompts.headings import Text
 from streetdiff_core.prompts.structure import Hint
 from streetdiff_core.sampling.presets import STANDARD
 from streetdiff_core.sampling.wrapping import CircularConvolutions
 
-from .lora import base_of, for_saving, lora_weights, with_lora
+from .lora import for_saving, lora_weights, with_lora
 
 DEFAULT_RANK = 8
-
-
-def _read(folder: Path, kind: str, base: Architecture) -> tuple[dict[str, Tensor], Architecture]:
-    found = list((folder / FOLDERS[kind]).glob(f"*-{kind}.safetensors"))
-    if len(found) != 1:
-        raise InputError(
-            f"{folder} must hold one {FOLDERS[kind]}/*-{kind}.safetensors, not {len(found)}. "
-            "Name the --out folder of a finished stage."
-        )
-    tensors, trained_for = load_weights(found[0], kind)
-    require_base(f"The weights in {folder}", trained_for, base.base, base.widths)
-    return tensors, trained_for
 
 
 class Branches:
     def __init__(self, parts: Parts, start: Path | None, adding: Iterable[str] = (), rank: int = DEFAULT_RANK) -> None:
         """The weights in the folder `start`, whose rank then holds, with fresh modules for what it lacks."""
         base = base_of(parts)
-        stored = {kind: _read(start, kind, base) for kind in FOLDERS} if start else {}
+        stored = load_set(parts, start) if start else {}
         if stored:
             adding = [*adding, *stored["coupling"][1].parts]
             rank = next(len(x) for name, x in stored["views"][0].items() if name.endswith("lora_down.weight"))

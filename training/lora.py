@@ -2,20 +2,18 @@
 
 import copy
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 from peft import LoraConfig, inject_adapter_in_model
 from torch import Tensor, nn
 
-from streetdiff_core.attention.modules import Architecture
+from streetdiff_core.attention.weights import save_weights
 from streetdiff_core.diffusers_backend.models import Parts
+from streetdiff_core.diffusers_backend.weights import base_of
 from streetdiff_core.errors import require_range
 
 TARGETS = ["to_q", "to_k", "to_v", "to_out.0"]
-
-
-def base_of(parts: Parts) -> Architecture:
-    return Architecture(parts.family.name, tuple(parts.unet.config.block_out_channels), ())
 
 
 def with_lora(parts: Parts, rank: int) -> Parts:
@@ -43,3 +41,7 @@ def for_saving(weights: dict[str, nn.Parameter]) -> dict[str, Tensor]:
     ranks = {name: len(x) for name, x in weights.items() if name.endswith(".lora_down.weight")}
     alphas = {name.replace("lora_down.weight", "alpha"): torch.tensor(float(rank)) for name, rank in ranks.items()}
     return {name: weight.detach().half() for name, weight in weights.items()} | alphas
+
+
+def save_camera_lora(parts: Parts, path: Path) -> None:
+    save_weights(for_saving(lora_weights(parts.unet)), "camera", base_of(parts), path)

@@ -10,7 +10,6 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from streetdiff_core.attention.weights import save_weights
 from streetdiff_core.diffusers_backend.backend import DiffusersBackend
 from streetdiff_core.diffusers_backend.denoiser import estimate_clean
 from streetdiff_core.diffusers_backend.models import Parts, load_model
@@ -26,7 +25,7 @@ from streetdiff_core.sampling.noise import Draw, derive_seed
 
 from .draws import pass_sigma
 from .loop import CHECKPOINT, Run, sole_run, train
-from .lora import base_of, for_saving, lora_weights, with_lora
+from .lora import lora_weights, save_camera_lora, with_lora
 from .script import script
 
 PRIOR_PROMPTS = ("road", "car", "street background")
@@ -112,8 +111,7 @@ def main() -> None:
         base = load_model(args.model)
         torch.manual_seed(run.seed)
         if train(job := Adaptation(base, args), run):
-            path = run.out / f"{run.out.resolve().name}.safetensors"
-            save_weights(for_saving(lora_weights(job.parts.unet)), "camera", base_of(base), path)
+            save_camera_lora(job.parts, run.out / f"{run.out.resolve().name}.safetensors")
 
 
 if __name__ == "__main__":

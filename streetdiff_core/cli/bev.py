@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
 
+from ..errors import InputError
 from ..formats.bev_folders import SETTINGS
 from ..formats.resuming import Settings, files_named
 from ..jobs.bev import DataSet, LabelledCameras, Painter, label_cameras, make_data_set
@@ -11,6 +12,7 @@ from ..sampling.presets import STANDARD
 from ..scene.refiner import Refiner
 from ..scene.shaping import SHAPES
 from .layouts import map_settings, plan_files, plan_source, rig_files, rig_source
+from .loras import DEFAULT_TOKEN, LORA_METAVAR, camera_choices, lora_choices
 from .options import DEFAULT_PROMPT, PLANS, RIGS, add_map_options, add_painting_options, require_sampling
 
 UNRECORDED = ("run", "out", "frames", "overwrite")
@@ -28,6 +30,13 @@ def add_options(parser: ArgumentParser) -> None:
     add("--refiner", type=Path, help="weights that you trained, for --shapes refiner")
     add("--structure-only", action="store_true", help="write the labels, and paint nothing")
     add("--independent", action="store_true", help="paint each camera on its own, as the paper does")
+    add(
+        "--camera-lora",
+        nargs="+",
+        action="append",
+        metavar=(f"CAMERA {LORA_METAVAR}", "TOKEN"),
+        help=f"a LoRA and a token (default: {DEFAULT_TOKEN}) for one camera; repeat it for others",
+    )
     add("--frames", type=int, default=0, metavar="N", help="make or resume a varied data set")
     add_painting_options(parser, DEFAULT_PROMPT.removesuffix(" on a clear day"))
     add_map_options(parser)
@@ -44,6 +53,12 @@ def _settings(args: Namespace) -> Settings:
     options = {name: value for name, value in vars(args).items() if name not in UNRECORDED}
     options["bare"] = not options.pop("dress")
     weights = {name: files_named(options[name]) for name in WEIGHTS}
+    loras, cameras = lora_choices(args), camera_choices(args)
+    weights["lora"] = [file for each in loras for file in files_named(each.file)]
+    weights["camera_lora"] = [file for each in cameras for file in files_named(each.lora.file)]
+    # An option that names files is compared by their contents, so the rest of it is kept apart.
+    options["lora strengths"] = [each.strength for each in loras] or None
+    options["camera_lora settings"] = [(each.camera, each.lora.strength, each.token) for each in cameras] or None
     return Settings.of(options, {"plan": plan_files(args.plan), "rig": rig_files(args.rig), **weights})
 
 
@@ -55,6 +70,8 @@ def _painter(args: Namespace) -> Painter:
 
 
 def run(args: Namespace) -> None:
+    if args.structure_only and (args.lora or args.camera_lora):
+        raise InputError("--structure-only paints nothing, so it takes no LoRA. Leave one of them out.")
     args.preset = args.preset or _usual_preset(args)
     source = plan_source(args.plan)
     cameras = LabelledCameras(

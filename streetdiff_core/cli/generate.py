@@ -4,8 +4,7 @@ import sys
 import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-
-import torch
+from typing import Any
 
 from ..errors import InputError, require_range
 from ..formats.folders import replacing
@@ -13,12 +12,14 @@ from ..formats.panoramas import read_panorama
 from ..formats.street import street_files, write_street
 from ..geometry.rigs import ring, sphere
 from ..geometry.sphere import MAX_PANORAMA_WIDTH
-from ..jobs.street import WholeStreet, paint_street
+from ..jobs.street import WholeStreet
+from ..mini.architecture import BUNDLED_STAGES
 from ..prompts.places import Wording
 from ..prompts.structure import KINDS, PictureSource, backdrop_for, is_exact
 from ..scene.plan import Plan
 from ..scene.presets import Street
 from .layouts import map_settings, plan_source
+from .loras import LORA_METAVAR, lora_choices, panorama_choice
 from .options import DEFAULT_PROMPT, PLANS, add_map_options, add_painting_options, require_sampling
 
 Headings = list[tuple[float, str]]
@@ -38,7 +39,29 @@ def add_options(parser: ArgumentParser) -> None:
     add("--kind", choices=KINDS, default=KINDS[0], help="what --structure shows")
     add("--size", type=int, default=0, metavar="PX", help="of each view (default: the model's own)")
     add_painting_options(parser, DEFAULT_PROMPT)
+    _add_panorama_options(parser)
     add_map_options(parser)
+
+
+def _add_panorama_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("weights that know panoramas").add_argument
+    add("--weights", help=f"a trained set: stage 3's folder, its -coupling file, or {BUNDLED_STAGES.name}")
+    add("--coupling", type=float, help="how strongly views follow the panorama and each other (default: 1, as trained)")
+    add("--panorama-lora", metavar=LORA_METAVAR, help="a 360 LoRA, for the draft alone, which is then 2:1")
+    add("--panorama-prompt", default="", metavar="TEXT", help="its trigger words, put before the draft's prompt")
+
+
+def _require_panorama_options(args: Namespace) -> None:
+    if args.coupling is not None:
+        require_range("--coupling", args.coupling, 0, 2)
+        if not args.weights:
+            raise InputError(
+                "--coupling is the strength of trained weights. Name them with --weights, or leave it out."
+            )
+    if args.panorama_prompt and not args.panorama_lora:
+        raise InputError("--panorama-prompt is a 360 LoRA's trigger. Name it with --panorama-lora, or leave it out.")
+    if args.panorama_lora and args.weights:
+        raise InputError("--weights bring their own panorama LoRA. Leave out either them or --panorama-lora.")
 
 
 def run(args: Namespace) -> None:
@@ -46,6 +69,9 @@ def run(args: Namespace) -> None:
     require_range("--width", args.width, 0, MAX_PANORAMA_WIDTH)
     headings = _headings(args)
     require_sampling(args)
+    _require_panorama_options(args)
+    if args.weights and args.coupling is None:
+        args.coupling = 1.0
     picture, plan = _structure_picture(args), plan_source(args.plan or Street.preset).plan(map_settings(args))
     with replacing(args.out, street_files, overwrite=args.overwrite) as staging:
         _generate(args, headings, picture, plan, staging)
@@ -55,10 +81,9 @@ def run(args: Namespace) -> None:
 def _generate(args: Namespace, headings: Headings, picture: PictureSource | None, plan: Plan, folder: Path) -> None:
     from tqdm import tqdm  # these come with the `cli` extra
 
-    from ..diffusers_backend.models import load_model
     from . import painting
 
-    parts = load_model(args.model)
+    parts = painting.model_of(args)
     structures, size = painting.structures_of(args, parts, picture, plan), args.size or parts.family.view_size
     job = WholeStreet(
         structures=structures,
@@ -69,22 +94,31 @@ def _generate(args: Namespace, headings: Headings, picture: PictureSource | None
     )
     started = time.perf_counter()
     with tqdm(total=0, bar_format="{n:.1f} of {total} pictures, {elapsed}", disable=None) as progress:
-        wording = Wording(args.prompt, args.style, args.sky, args.ground)
-        backend = painting.backend_of(args, parts, wording, headings, progress)
-        with torch.inference_mode():
-            (street,) = paint_street(backend, job)
+        street = painting.street_of(args, parts, job, headings, progress)
 
     is_planned = bool(structures) and not picture
     made_with = {
-        "model": args.model or "mini",
+        **_weights_used(args),
         **{name: getattr(args, name) for name in ("prompt", "style", "negative", "seed")},
         "heading": headings,
         "plan": (args.plan or Street.preset) if is_planned else None,
         "credit": plan.credit,
-        "cfg": backend.cfg,
+        "hints": [{"kind": each.source.kind, "strength": each.strength, "end": each.end} for each in structures],
+        "cfg": painting.cfg_of(args, parts),
         "seconds": round(time.perf_counter() - started, 2),
     }
     write_street(folder, street, ring(size), plan if is_planned else None, made_with)
+
+
+def _weights_used(args: Namespace) -> dict[str, Any]:
+    as_given = "variant", "controlnet", "contour_controlnet", "weights", "coupling", "panorama_prompt"
+    panorama_lora = panorama_choice(args)
+    return {
+        "model": args.model or "mini",
+        **{name: getattr(args, name) for name in as_given},
+        "loras": [choice.reported() for choice in lora_choices(args)],
+        "panorama_lora": panorama_lora and panorama_lora.reported(),
+    }
 
 
 def _headings(args: Namespace) -> Headings:

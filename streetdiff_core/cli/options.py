@@ -10,6 +10,7 @@ from ..sampling.noise import SEED_RANGE
 from ..sampling.presets import SAMPLING_PRESETS, STANDARD, Preset
 from ..scene.presets import PRESETS
 from .layouts import ANY_PRESET
+from .loras import LORA_METAVAR
 
 DEFAULT_PROMPT = "a photograph of a city street on a clear day"
 RIGS = f"{', '.join(RIG_PRESETS)} or a JSON file"
@@ -32,7 +33,9 @@ def add_painting_options(parser: ArgumentParser, prompt: str) -> None:
     add("--negative", default="")
     add("--seed", type=int, default=0)
     add("--model", help="a .safetensors checkpoint, diffusers folder or hub id (default: the mini)")
-    add("--controlnet", help="for the segmentation or structure image")
+    add("--variant", help="of a diffusers folder's or hub id's files, such as fp16")
+    add("--lora", action="append", metavar=LORA_METAVAR, help="a .safetensors LoRA; repeat it for more")
+    add("--controlnet", help="for the plan's segmentation (a union model reads its depth), or the structure image")
     add("--contour-controlnet", help="for the plan's lines (default: --controlnet, if it is a union model)")
     add("--preset", choices=SAMPLING_PRESETS, default=STANDARD, help="how many steps, and how many of them are guided")
     add("--steps", type=int, default=0, help="instead of a preset: in every pass, all guided")

@@ -15,6 +15,7 @@ from ..attention.lockstep import Pass, Record
 from ..attention.modules import LATENT_CHANNELS, Coupling
 from ..errors import require_finite
 from ..prompts.headings import HeadingText, Regions, Text
+from ..prompts.structure import Structure
 from ..sampling.backend import MODEL_FAULT, VAE_FAULT, Batch
 from ..sampling.batching import Batcher
 from ..sampling.joint import Ensemble, pack
@@ -23,6 +24,7 @@ from ..sampling.presets import STANDARD, Preset
 from ..sampling.schedule import is_free, tail
 from ..sampling.wrapping import CircularConvolutions
 from .denoiser import estimate_clean
+from .loras import CameraLora, is_camera_named
 from .models import Parts
 
 
@@ -51,6 +53,7 @@ class DiffusersBackend:
     progress: tqdm | None = None
     places: Mapping[str, Text] = field(default_factory=dict)
     preset: str = STANDARD
+    camera_loras: Sequence[CameraLora] = ()
 
     def __post_init__(self) -> None:
         self.family, self.device = self.parts.family, self.parts.unet.device
@@ -70,7 +73,23 @@ class DiffusersBackend:
         return (require_finite(pictures, *VAE_FAULT) / 2 + 0.5).clamp(0, 1)
 
     def denoise(self, batch: Batch) -> Tensor:
-        return self.batcher.denoise(self._denoise, batch, len(batch.lenses))
+        return self.batcher.denoise(self._denoise, batch, 1 if self._camera_loras(batch) else len(batch.lenses))
+
+    def _camera_loras(self, batch: Batch) -> list[CameraLora]:
+        return [each for each in self.camera_loras if any(is_camera_named(each.camera, x) for x in batch.lenses)]
+
+    def _parts_and_positive(self, batch: Batch) -> tuple[Parts, Text]:
+        """With the text for each picture's place, and a lone camera's own LoRAs and tokens."""
+        by_picture = [self.places.get(place, self.positive) for place in batch.places] or [self.positive]
+        positive = by_picture[0] if all(text is by_picture[0] for text in by_picture) else Text.stacked(by_picture)
+        parts = self.parts
+        for own in self._camera_loras(batch):
+            parts = parts.with_lora(own.lora)
+            positive = positive.joined(own.token) if own.token else positive
+        return parts, positive
+
+    def _is_on(self, structure: Structure, sigma: Tensor) -> bool:
+        return self.parts.sigma_after(structure.end) <= float(sigma) <= self.parts.sigma_after(structure.start)
 
     def _denoise(self, batch: Batch) -> Tensor:
         noise = initial_noise(batch.draws, batch.latent_shape(self.family, self.parts.unet.config.in_channels))
@@ -79,20 +98,20 @@ class DiffusersBackend:
     def guided(self, batch: Batch) -> Callable[..., Tensor]:
         """The guided estimate of a batch's clean latents, from noisy ones, sigma, and a pass for each prompt."""
         regions = batch.regions(self.headings)
-        by_picture = [self.places.get(place, self.positive) for place in batch.places] or [self.positive]
-        positive = by_picture[0] if all(text is by_picture[0] for text in by_picture) else Text.stacked(by_picture)
+        parts, positive = self._parts_and_positive(batch)
         texts = [(positive, regions.positive), (self.negative, regions.negative)][: 1 if self.cfg == 1 else 2]
         prompts = [(text, arrange(text) if regions.texts else text) for text, arrange in texts]
         hints = [replace(hint, pictures=hint.pictures.to(self.device, self.parts.unet.dtype)) for hint in batch.hints]
         least_guided = self.schedule.least_guided_sigma()
 
         def estimate(x: Tensor, sigma: Tensor, passes: Sequence[Pass | None] = (None, None)) -> Tensor:
+            active = [hint for hint in hints if self._is_on(hint.structure, sigma)]
             with (
                 _attending_by_region(self.parts.unet, regions),
                 CircularConvolutions() if batch.wraps else nullcontext(),
             ):
                 wanted, *unwanted = (
-                    estimate_clean(self.parts, x, sigma, hints, *prompt, coupled)
+                    estimate_clean(parts, x, sigma, active, *prompt, coupled)
                     for prompt, coupled in zip(prompts[: 1 if sigma < least_guided else 2], passes, strict=False)
                 )
             return unwanted[0].lerp(wanted, self.cfg) if unwanted else wanted

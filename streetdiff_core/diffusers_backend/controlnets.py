@@ -8,11 +8,14 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from ..errors import InputError
-from ..prompts.structure import UNION_TYPES, Structure
+from ..prompts.structure import PLAN_STRENGTHS, UNION_TYPES, PlanSource, Structure
+from ..sampling.backend import MINI
+from ..scene.render import Scene
 from .models import Parts, is_file, loaded, weight_names
 
 UNION_KEY = "task_embedding"
 UNION_HINT_WIDTHS = (16, 32, 96, 256)
+STOCK_PLAN_END = 0.6  # after that a stock model is free to paint what the plan's plain shapes lack
 
 
 def _union_from_file(name: str, unet: Any) -> Any:
@@ -55,6 +58,16 @@ def load_controlnets(parts: Parts, main_name: str | None, contour_name: str | No
     if contour_name:
         return main, load_controlnet(contour_name, "--contour-controlnet", parts)
     return main, main if isinstance(main, ControlNetUnionModel) else parts.controlnet
+
+
+def plan_guides(parts: Parts, scene: Scene, main: Any, lines: Any) -> list[Structure]:
+    """A plan's hints for these ControlNets. A union model knows no class's colour, so it reads depth instead."""
+    main_kind = "depth" if isinstance(main, ControlNetUnionModel) else "segmentation"
+    end = 1.0 if parts.family is MINI else STOCK_PLAN_END
+    wanted = (main, main_kind, PLAN_STRENGTHS["segmentation"]), (lines, "contour", PLAN_STRENGTHS["contour"])
+    return [
+        Structure(control, PlanSource(scene, kind), strength, end=end) for control, kind, strength in wanted if control
+    ]
 
 
 def hint_arguments(structure: Structure, pictures: Tensor) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from ..attention.lockstep import Pass
 from ..prompts.headings import Text
 from ..prompts.structure import Hint
 from .controlnets import hint_arguments
+from .loras import applied
 from .models import Parts
 
 
@@ -67,6 +68,6 @@ def _unet_estimate(
     residuals: list[Any] = [sum(level) for level in zip(*outputs, strict=True)]
     if residuals:
         extra |= {"down_block_additional_residuals": residuals[:-1], "mid_block_additional_residual": residuals[-1]}
-    with _attached(unet, coupled, residuals):
+    with _attached(unet, coupled, residuals), applied(parts.lora):
         prediction = unet(sample, t, by_region.tokens.to(sample).expand(len(x), -1, -1), **extra).sample.float()
     return (x * scale**2 if parts.predicts_v else x) - prediction * float(parts.clean_per_prediction(sigma))

@@ -1,7 +1,8 @@
 """The mini, a checkpoint file, a diffusers folder or a hub id, as one set of parts."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..errors import InputError
 from ..mini.architecture import BUNDLED, is_mini
 from ..prompts.headings import Text
 from ..sampling.backend import FAMILY_BY_TEXT_WIDTH, MINI, SD2, Family, require_text_to_image
+from .loras import Lora, applied
 from .mini import Mini
 
 CHUNK_TOKENS = 75
@@ -30,6 +32,12 @@ class Parts:
     encode: Callable[[Tensor], Tensor]  # pictures from -1 to 1, to latents as the UNet takes them
     decode: Callable[[Tensor], Tensor]
     controlnet: Any = None  # the mini's own
+    text_encoders: tuple[Any, ...] = ()
+    lora: Lora = ()  # what `denoiser.estimate_clean` switches on
+
+    def with_lora(self, lora: Lora) -> "Parts":
+        """The same weights, under one more LoRA."""
+        return replace(self, lora=(*self.lora, *lora), encode_text=applied(lora)(self.encode_text))
 
     @property
     def predicts_v(self) -> bool:
@@ -45,9 +53,19 @@ class Parts:
 
     def sigmas(self, steps: int) -> Tensor:
         """Levels (steps + 1,) evenly spaced in timestep and then 0, like ComfyUI's "normal" scheduler."""
+        last = len(self.log_sigmas()) - 1
+        return torch.cat([self._sigmas_at(torch.linspace(last, 0, steps)), torch.zeros(1)])
+
+    def sigma_after(self, share: float) -> float:
+        """The level once this share of all timesteps has passed, like ComfyUI's `percent_to_sigma`."""
+        if not 0 < share < 1:
+            return math.inf if share <= 0 else 0.0
+        last = len(self.log_sigmas()) - 1
+        return float(self._sigmas_at(torch.tensor((1 - share) * last)))
+
+    def _sigmas_at(self, t: Tensor) -> Tensor:
         log_sigmas = self.log_sigmas()
-        t = torch.linspace(len(log_sigmas) - 1, 0, steps)
-        return torch.cat([log_sigmas[t.long()].lerp(log_sigmas[t.ceil().long()], t.frac()).exp(), torch.zeros(1)])
+        return log_sigmas[t.long()].lerp(log_sigmas[t.ceil().long()], t.frac()).exp()
 
     def timestep(self, sigma: Tensor) -> Tensor:
         return (self.log_sigmas() - sigma.log()).abs().argmin()
@@ -85,11 +103,12 @@ def loaded(option: str, load: Callable[..., Any], name: str, **options: Any) -> 
         raise InputError(f"{option}: cannot load {name}. Check the name and the connection.\n{error}") from None
 
 
-def load_model(name: str | None) -> Parts:
+def load_model(name: str | None, variant: str | None = None) -> Parts:
+    """`variant` chooses among the files of a folder or a hub id."""
+    if variant and (name is None or is_file(name, "--model")):
+        raise InputError("--variant chooses among a diffusers folder's or hub id's files. Name one, or leave it out.")
     if name is None or (is_file(name, "--model") and is_mini(Path(name))):
-        mini = Mini.load(Path(name) if name else BUNDLED).to(device())
-        codec = mini.autoencoder.encoder, mini.autoencoder.decoder
-        return Parts(MINI, mini.unet, mini.scheduler, lambda t: Text(mini.encode_text([t])), *codec, mini.controlnet)
+        return _mini_parts(Mini.load(Path(name) if name else BUNDLED).to(device()))
 
     dtype, overrides = torch.float32 if device().type == "cpu" else torch.float16, {}
     if is_file(name, "--model"):
@@ -103,8 +122,21 @@ def load_model(name: str | None) -> Parts:
             overrides = {"prediction_type": _sd2_prediction(pipe.unet)}
     else:
         load = diffusers.DiffusionPipeline.from_pretrained
-        pipe = loaded("--model", load, name, dtype=dtype, use_safetensors=True)
+        pipe = loaded("--model", load, name, dtype=dtype, use_safetensors=True, variant=variant)
     return _pipeline_parts(pipe, diffusers.DDPMScheduler.from_config(pipe.scheduler.config, **overrides))
+
+
+def _mini_parts(mini: Mini) -> Parts:
+    return Parts(
+        MINI,
+        mini.unet,
+        mini.scheduler,
+        lambda text: Text(mini.encode_text([text])),
+        encode=mini.autoencoder.encoder,
+        decode=mini.autoencoder.decoder,
+        controlnet=mini.controlnet,
+        text_encoders=(mini.text_encoder,),
+    )
 
 
 def _sd2_prediction(unet: Any) -> str:
@@ -135,4 +167,5 @@ def _pipeline_parts(pipe: Any, scheduler: Any) -> Parts:
         encode_text,
         encode=lambda pictures: vae.encode(pictures).latent_dist.mode() * vae.config.scaling_factor,
         decode=lambda latents: vae.decode(latents / vae.config.scaling_factor).sample,
+        text_encoders=tuple(part for name, part in sorted(pipe.components.items()) if name.startswith("text_encoder")),
     )

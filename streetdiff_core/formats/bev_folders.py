@@ -14,7 +14,12 @@ LABEL_ENDINGS = (".seg.png", ".class.png", ".instance.png", ".depth.png")
 
 
 def _migrated(document: Document, _folder: Path) -> Document:
-    """0.3.0 had no presets, and sampled as `fine` does. Version 1 kept `--bare` as its opposite."""
+    """0.3.0 had no presets, and sampled as `fine` does.
+
+    Version 1 kept `--bare` as its opposite, and had no LoRAs.
+    """
+    for name in ("variant", "lora", "camera_lora"):
+        document.setdefault(name, None)
     document.setdefault("preset", "standard" if document.get("steps") else "fine")
     if "dress" in document:
         document["bare"] = not document.pop("dress")

@@ -22,8 +22,11 @@ GPANO_FIELD = re.compile(r"""GPano:(\w+)\s*(?:>|=\s*["'])\s*([^<"'\s]+)""")  # a
 MOST_STRETCH = 0.01  # of a resized crop's shape, beyond the rounding of its sides
 
 
-def gpano(sphere: Sphere) -> bytes:
-    """Google's Photo Sphere XMP. A band is a crop from the middle of the full sphere."""
+def gpano(sphere: Sphere, bearing: float | None = None) -> bytes:
+    """Google's Photo Sphere XMP. A band is a crop from the middle of the full sphere.
+
+    `bearing` is that of the picture's centre, in degrees clockwise from north.
+    """
     full_height = sphere.height if sphere.is_full else sphere.width // 2
     fields = {
         "ProjectionType": "equirectangular",
@@ -35,6 +38,8 @@ def gpano(sphere: Sphere) -> bytes:
         "CroppedAreaLeftPixels": 0,
         "CroppedAreaTopPixels": (full_height - sphere.height) // 2,
     }
+    if bearing is not None:
+        fields["PoseHeadingDegrees"] = f"{round(bearing, 2) % 360:.2f}"
     return (
         '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?><x:xmpmeta xmlns:x="adobe:ns:meta/">'
         '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'

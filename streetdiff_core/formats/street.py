@@ -16,7 +16,7 @@ from ..scene.plan import Plan
 from .panoramas import gpano
 from .views import write_views, written_views
 
-REPORT_VERSION = 1
+REPORT_VERSION = 2
 
 
 def street_files(folder: Path) -> Iterator[Path]:
@@ -31,7 +31,8 @@ def write_street(folder: Path, street: Street360, ring: Rig, plan: Plan | None, 
     panorama, raw = street.whole(), [street.raw_views[index] for index in range(len(ring))]
     write_views(folder / "views", street.views, street.rig)
     write_views(folder / "raw", raw, ring)
-    write_picture(panorama, folder / "panorama.jpg", gpano(Sphere.of(panorama)))
+    bearing = None if plan is None or plan.north is None else plan.viewpoint.heading - plan.north
+    write_picture(panorama, folder / "panorama.jpg", gpano(Sphere.of(panorama), bearing))
     if plan is not None:
         write_text(folder / "plan.json", plan_to_json(plan))
     figures = {
