@@ -4,13 +4,17 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from PIL import Image
 
 from streetdiff_core.cli.main import main
+from streetdiff_core.maps.plan_file import plan_to_json
 from streetdiff_core.metrics.consistency import psnr
 from streetdiff_core.pictures import read_picture
+from streetdiff_core.scene.plan import Viewpoint
+from streetdiff_core.scene.presets import Street
 from tools.run import ROOT
 
 QUICK = ["--steps", "2", "--size", "64"]
@@ -35,6 +39,21 @@ def test_generate_writes_its_files_and_follows_its_seed(tmp_path):
     assert a == b != c and json.loads((tmp_path / "c/report.json").read_text())["seed"] == 2
     assert sorted(p.name for p in (tmp_path / "a/views").iterdir()) == [f"0{i}.png" for i in range(10)] + ["rig.json"]
     assert Image.open(tmp_path / "a/panorama.jpg").size == (256, 128)
+
+
+@pytest.mark.parametrize(("north", "bearings"), [(100, [b"290.00"]), (0, [b"30.00"]), (None, [])])
+def test_a_panorama_has_a_compass_bearing_where_its_plan_knows_north(tmp_path, north, bearings):
+    plan = replace(Street("alley").plan(), viewpoint=Viewpoint(heading=30), north=north)
+    (tmp_path / "plan.json").write_text(plan_to_json(plan))
+    assert run("generate", "--plan", tmp_path / "plan.json", "--out", tmp_path / "out", "--steps", 1, "--size", 32) == 0
+    xmp = Image.open(tmp_path / "out/panorama.jpg").info["xmp"]
+    assert re.findall(rb"<GPano:PoseHeadingDegrees>([^<]*)", xmp) == bearings
+
+
+def test_the_registrys_archive_can_train_and_holds_no_installer():
+    command = "git", "ls-files", "--cached", "--ignored", "--exclude-from=.comfyignore"
+    left_out = set(subprocess.check_output(command, cwd=ROOT, text=True).splitlines())
+    assert "tools/run.py" in left_out and not [name for name in left_out if name.startswith("training/")]
 
 
 @pytest.mark.parametrize(
