@@ -18,8 +18,10 @@ from streetdiff_core.sampling.backend import SD15 as FAMILY
 from streetdiff_core.sampling.panorama import panorama_grid
 from streetdiff_core.scene.render import Scene
 from tools.comfy_server import Server, running
+from tools.downloads import SD15
 from tools.graph import Graph, Link, Prompt, api_prompt
-from tools.templates import SD15, SD15_PLAN
+from tools.schemas import Choice
+from tools.templates import SD15_PLAN
 
 from .tables import print_table
 
@@ -48,13 +50,14 @@ def timed(server: Server, prompt: Prompt, **settings: Any) -> dict[str, Any]:
 class Streets(Graph):
     def __init__(self, server: Server, size: int = 512, led: bool = True, **sampling: Any) -> None:
         super().__init__(server)
-        model, self.size, structure = self.CheckpointLoaderSimple(ckpt_name=SD15["name"]), size, None
-        for kind, strength, file in SD15_PLAN.leads if led else ():
+        model, self.size, structure = self.CheckpointLoaderSimple(ckpt_name=SD15.main["name"]), size, None
+        for kind, strength, file in SD15_PLAN.guides if led else ():
             links = {
                 "control_net": self.ControlNetLoader(control_net_name=(file or {})["name"]),
                 "structure": structure,
             }
-            structure = self.StructurePrompt(**links, plan=self.StreetPlan(), kind=kind, strength=strength)
+            control = Choice("control model", strength=strength)
+            structure = self.StructurePrompt(**links, plan=self.StreetPlan(), kind=kind, control=control)
         texts = {name: self.CLIPTextEncode(clip=model[1], text=name) for name in ("positive", "negative")}
         self.stock = {"model": model, "seed": next(SEEDS), **texts, **sampling}
         self.ours = self.stock | {"vae": model[2], "structure": structure}

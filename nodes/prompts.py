@@ -1,5 +1,6 @@
 """Nodes that guide the samplers."""
 
+from collections.abc import Callable
 from typing import Any
 
 from comfy_api.v0_0_2 import io, ui
@@ -82,7 +83,7 @@ CONTROL_MODEL, CONCATENATED, REFERENCE = "control model", "concatenated latent",
 def _control_input() -> io.Input:
     share = {"min": 0, "max": 1, "step": 0.01}
     strength_tip = "About 0.7 suits the first hint, and 0.5 a contour that is chained to it."
-    end_tip = f"When it lets go. Auto is {UNET_END} for SD models and {TRANSFORMER_END} for later ones; tile and inpaint hold."
+    end_tip = f"When it lets go. Auto is {UNET_END} on SD, {TRANSFORMER_END} on later models, 1 for tile and inpaint."
     settings = [
         io.Float.Input("strength", default=Structure.strength, min=0, max=10, step=0.05, tooltip=strength_tip),
         io.Float.Input("start_percent", default=0, **share, tooltip="When it starts: 0 is pure noise."),
@@ -99,8 +100,8 @@ def _control_input() -> io.Input:
 def _control_of(inputs: dict[str, Any]) -> tuple[Control, dict[str, Any]]:
     """The control, and its settings."""
     way, own = chosen(inputs, "control")
-    kinds = {"control_net": ControlNet, "model_patch": ModelPatch}
-    models: list[Control] = [kind(inputs[name]) for name, kind in kinds.items() if name in inputs]
+    kinds: dict[str, Callable[[Any], Control]] = {"control_net": ControlNet, "model_patch": ModelPatch}
+    models = [kind(inputs[name]) for name, kind in kinds.items() if name in inputs]
     if way != CONTROL_MODEL:
         if models:
             raise InputError(f"control is {way}, which needs no control_net or model_patch. Disconnect it.")

@@ -72,7 +72,8 @@ class MultiViewSampler(io.ComfyNode):
         backend, (mode, own) = backend_of(inputs), chosen(inputs, "mode")
         rig = rig_of(inputs, backend)
         require_cameras(backend.model, rig)
-        settings = settings_of(inputs, "noise_level", "sample_size") | {"panoramas": panoramas_of(inputs)}
+        settings = settings_of(inputs, "noise_level", "sample_size")
+        settings["panoramas"] = panoramas_of(inputs)
         if mode == TRAINED:
             joint = JointComfy(backend, backend, require_weights(own.get("weights"), "caa", backend.model))
             ensemble = Ensemble(backend.family, rig, None, settings["sample_size"])

@@ -205,7 +205,7 @@ def test_one_value_that_is_not_finite_is_blamed_on_where_it_arose(mini, part, va
     backend = UnseenStreet(mini, 0, preset="draft").backend()
     if part != "unet":
         backend = replace(backend, parts=replace(mini, **{part: lambda x: spoilt(getattr(mini, part)(x))}))
-    with mini.unet.conv_out.register_forward_hook(lambda _m, _a, x: spoilt(x) if part == "unet" else x):
-        with pytest.raises(InputError, match=message):
-            draft = sample_draft(backend, Draft(width=128))
-            paint_views(backend, Views(rig=ring(32), sample_size=32, panoramas=draft))
+    hook = mini.unet.conv_out.register_forward_hook(lambda _m, _a, x: spoilt(x) if part == "unet" else x)
+    with hook, pytest.raises(InputError, match=message):
+        draft = sample_draft(backend, Draft(width=128))
+        paint_views(backend, Views(rig=ring(32), sample_size=32, panoramas=draft))

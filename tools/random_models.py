@@ -15,8 +15,9 @@ from torch import Tensor, nn
 from streetdiff_core.attention.modules import PARTS, Architecture, Coupling
 from streetdiff_core.attention.weights import FOLDERS, save_weights
 
+from .downloads import SD15, SDXL, UNION
 from .run import HOST
-from .templates import SD15, SDXL, TEMPLATES, TILE, UNION
+from .templates import TEMPLATES
 
 DEVICE = torch.accelerator.current_accelerator(check_available=True) or "cpu"
 LORA_RANK = 8
@@ -92,13 +93,14 @@ def main(folder: Path, *families: str) -> None:
         save_file({name: weight.contiguous() for name, weight in weights.items()}, path(download))
 
     torch.manual_seed(0)
-    write_checkpoint(SD15, supported_models.SD15, SD15_UNET)
+    write_checkpoint(SD15.main, supported_models.SD15, SD15_UNET)
     write_trained(folder, UNetModel(**SD15_UNET, out_channels=4, device="meta"))
     if "SDXL" in families:
-        write_checkpoint(SDXL, supported_models.SDXL, SDXL_UNET)
+        write_checkpoint(SDXL.main, supported_models.SDXL, SDXL_UNET)
         save_file(random_weights(lambda: ControlNetUnionModel(**SDXL_UNION)), path(UNION))
-    leads = (lead[2] for template in TEMPLATES.values() if template.checkpoint == SD15 for lead in template.leads)
-    first, *others = set(map(path, (*leads, TILE)))
+    first, *others = {
+        path(file) for template in TEMPLATES.values() if template.model == SD15 for file in template.files
+    }
     save_file(random_weights(lambda: ControlNet(**SD15_UNET, hint_channels=3), "control_model."), first)
     for other in others:
         other.hardlink_to(first)

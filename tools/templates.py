@@ -1,15 +1,37 @@
 """What each workflow template says and loads."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from streetdiff_core.mini.architecture import BUNDLED_STAGES
 from streetdiff_core.prompts.structure import PLAN_STRENGTHS
 from streetdiff_core.sampling.backend import MINI as MINI_FAMILY
 
-STREET = "a European city street at eye level, old stone and brick facades, shop fronts, parked cars, plane trees"
+from .downloads import (
+    FLUX,
+    FLUX_2,
+    QWEN_360,
+    QWEN_IMAGE,
+    QWEN_IMAGE_2512,
+    QWEN_INPAINT,
+    QWEN_UNION,
+    SD15,
+    SD15_INPAINT,
+    SDXL,
+    TILE,
+    UNION,
+    UPSCALER,
+    Z_IMAGE,
+    Z_IMAGE_UNION,
+    Download,
+    Model,
+    sd15_control,
+)
+
+STREET = "a European city street at eye level, old stone and brick facades, shop fronts, parked cars, leafy trees"
 MEDIUM = "photograph, natural colours, sharp focus, high detail"
-NEGATIVE = "blurry, illustration, painting, cartoon, 3d render, fisheye, frame, text, watermark, oversaturated"
+NEGATIVE = "blurry, illustration, painting, cartoon, 3d render, frame, text, watermark, oversaturated"
+TRIGGER = "equirectangular 360 image"
 HOW_TO = """
 
 1. Type your prompt. Put light and weather in `style`, which the sky and the ground share.
@@ -23,77 +45,87 @@ OWN_WEIGHTS = (
 )
 DRAFT_FIRST = """\
 2. To try seeds, change the seed of **Pano Branch**, select **Panorama draft** and press its play button.
-3. Press **Run** to finish the one you like. The draft is not sampled again.
-4. Each sampler's `preset` trades time for detail, and *custom* takes your own steps."""
+3. Press **Run** to finish the one you like. The draft is not sampled again."""
+PRESET_STEP = "\n4. Each sampler's `preset` trades time for detail, and *custom* takes your own steps."
 FROM_PLAN = "The **Street Plan** gives the layout and true 360° geometry; the prompt gives the look."
 USE_PAINTER = "The **Painter** needs *Nodes 2.0*, from ComfyUI's main menu, and shows the base map after one run."
 OWN_PANORAMA = "Replace **Sample Image** with **Load Image** to use your own 2:1 panorama."
 OWN_IMAGE = "To use your own, replace **Sample Image** with **Load Image**. It must be panoramic: 4:1 or 2:1."
 
 
-def _download(repository: str, name: str, directory: str) -> dict[str, str]:
-    return {"name": name, "url": f"https://huggingface.co/{repository}/resolve/main/{name}", "directory": directory}
+Guide = tuple[str, float, Download | None]  # kind, strength and control model; None is the mini's
 
 
-def _sd15_control(kind: str) -> dict[str, str]:
-    name = f"control_v11p_sd15_{kind}_fp16.safetensors"
-    return _download("comfyanonymous/ControlNet-v1-1_fp16_safetensors", name, "controlnet")
-
-
-SD15 = _download("Comfy-Org/stable-diffusion-v1-5-archive", "v1-5-pruned-emaonly-fp16.safetensors", "checkpoints")
-SDXL = _download("stabilityai/stable-diffusion-xl-base-1.0", "sd_xl_base_1.0.safetensors", "checkpoints")
-UNION = _download("xinsir/controlnet-union-sdxl-1.0", "diffusion_pytorch_model_promax.safetensors", "controlnet")
-FLUX = _download("Comfy-Org/flux1-schnell", "flux1-schnell-fp8.safetensors", "checkpoints")
-TILE = _download(
-    "comfyanonymous/ControlNet-v1-1_fp16_safetensors", "control_v11f1e_sd15_tile_fp16.safetensors", "controlnet"
-)
-UPSCALER = _download("Comfy-Org/Real-ESRGAN_repackaged", "RealESRGAN_x4plus.safetensors", "upscale_models")
-Lead = tuple[str, float, dict[str, str] | None]  # kind, strength and ControlNet; None is the mini's
-
-
-def _plan_leads(*files: dict[str, str] | None) -> tuple[Lead, ...]:
-    return tuple((*lead, file) for lead, file in zip(PLAN_STRENGTHS.items(), files, strict=True))
+def _plan_guides(*files: Download | None) -> tuple[Guide, ...]:
+    return tuple((*guide, file) for guide, file in zip(PLAN_STRENGTHS.items(), files, strict=True))
 
 
 @dataclass(frozen=True)
 class Template:
     about: str
-    checkpoint: dict[str, str] | None
-    leads: tuple[Lead, ...] = ()
+    model: Model | None  # None is the mini
+    guides: tuple[Guide, ...] = ()
     sample: str = ""  # the structure image; without one, a plan
     street: str = STREET
     style: str = f"clear afternoon light, {MEDIUM}"
     heading: str = "a corner cafe with a red awning"
     negative: str = NEGATIVE
-    sampling: dict[str, Any] = field(default_factory=dict)
     trained: str = ""  # the name of a set of trained weights, for the PAM Sampler
     map: str = ""  # what Map to Plan reads: `painter`, `file` or `raster`; without it, a preset plan
     weathers: tuple[str, ...] = ()  # one street is painted for each
     job: str = ""  # what is done to a given picture; see `picture_jobs`
     refine_widths: tuple[int, ...] = ()  # in turn
-    extra: dict[str, str] | None = None  # one more file: a tile ControlNet for refining, or an upscale model
+    extra: Download | None = None  # one more file: a tile ControlNet, an upscale model or a 360 LoRA
+    inpainter: Download | None = None  # the control model that fills holes
+    from_render: bool = False  # the draft starts from the plan's shaded render
 
     @property
     def view_size(self) -> int:
-        return 128 if self.checkpoint is None else 512 if self.checkpoint == SD15 else 1024
+        return self.model.view_size if self.model else MINI_FAMILY.view_size
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        return (self.model.sampling or {}) if self.model else {"cfg": MINI_FAMILY.cfg}
+
+    @property
+    def files(self) -> list[Download]:
+        """All that it loads beside the model."""
+        wanted = (*(guide[2] for guide in self.guides), self.inpainter, self.extra)
+        return list({file["name"]: file for file in wanted if file}.values())
 
 
 MINI = Template(
     "Runs with no download, on the bundled toy model. It knows times of day (day, sunset, night), weather "
     "(clear, overcast, rain, snow, fog) and facade colours (red, beige, white, yellow, blue ...).",
     None,
-    _plan_leads(None, None),
+    _plan_guides(None, None),
     street="a street",
     style="clear day",
     heading="red buildings",
     negative="",
-    sampling={"cfg": MINI_FAMILY.cfg},
 )
-SD15_PLAN = Template(FROM_PLAN, SD15, _plan_leads(_sd15_control("seg"), _sd15_control("lineart")))
+SD15_PLAN = Template(
+    FROM_PLAN, SD15, _plan_guides(sd15_control("seg"), sd15_control("lineart")), inpainter=SD15_INPAINT
+)
 TEMPLATES = {
     "Mini - install check": MINI,
     "Mini - PAM Sampler": replace(MINI, trained=BUNDLED_STAGES.name),
-    "SDXL - text to 360": Template(FROM_PLAN, SDXL, _plan_leads(UNION, UNION)),
+    "Z-Image - text to 360": Template(FROM_PLAN, Z_IMAGE, (("depth", 0.7, Z_IMAGE_UNION),), inpainter=Z_IMAGE_UNION),
+    "Qwen-Image - text to 360": Template(FROM_PLAN, QWEN_IMAGE, (("depth", 0.8, QWEN_UNION),), inpainter=QWEN_INPAINT),
+    "Qwen-Image - 360 LoRA": Template(
+        "A 360 LoRA and its trigger paint a whole 2:1 sphere in the **Pano Branch**. The views are ordinary pictures, "
+        "so they get neither. Type the same street in both prompts.",
+        QWEN_IMAGE_2512,
+        heading="",
+        extra=QWEN_360,
+    ),
+    "Flux 2 - text to 360": Template(
+        "Needs no control model: the **Pano Branch** starts from the plan's shaded render. Raise its `noise_level` for "
+        "less of the render's look, or lower it to keep more of the plan. **Flux2Scheduler** sets the steps.",
+        FLUX_2,
+        from_render=True,
+    ),
+    "SDXL - text to 360": Template(FROM_PLAN, SDXL, (("depth", 0.7, UNION), ("contour", 0.5, UNION)), inpainter=UNION),
     "SD1.5 - text to 360": SD15_PLAN,
     "SD1.5 - 8K skybox": replace(
         SD15_PLAN,
@@ -103,11 +135,7 @@ TEMPLATES = {
         extra=TILE,
     ),
     "Flux - text to 360": Template(
-        "Flux paints the panorama, the views and the poles. Qwen-Image and SD3 connect in the same way.",
-        FLUX,
-        heading="",
-        negative="",
-        sampling={"preset": 4, "cfg": 1.0, "scheduler": "simple"},
+        "Flux schnell paints the panorama, the views and the poles, from text alone.", FLUX, heading=""
     ),
     "SD1.5 - photo to 360": Template(
         "Replace **Sample Image** with **Load Image**, set **Aim Camera** as the photo was taken, and describe the "
@@ -115,6 +143,7 @@ TEMPLATES = {
         "each photo to **Repaint 360** in that order.",
         SD15,
         job="photo",
+        inpainter=SD15_INPAINT,
     ),
     "SD1.5 - repaint": Template(
         f"{OWN_PANORAMA} Aim the viewer at the place, copy its heading, pitch and fov to **Aim Camera**, and "
@@ -122,6 +151,7 @@ TEMPLATES = {
         SD15,
         street="a flower shop with a green awning",
         job="repaint",
+        inpainter=SD15_INPAINT,
     ),
     "SD1.5 - edit one view": Template(
         f"{OWN_PANORAMA} One view is cut out, edited as an ordinary picture, and pasted back. Put any nodes in the "
@@ -137,7 +167,10 @@ TEMPLATES = {
         job="restyle",
     ),
     "SD1.5 - repair seam and poles": Template(
-        f"{OWN_PANORAMA} Its seam, zenith and nadir are painted again, and the rest stays as it is.", SD15, job="repair"
+        f"{OWN_PANORAMA} Its seam, zenith and nadir are painted again, and the rest stays as it is.",
+        SD15,
+        job="repair",
+        inpainter=SD15_INPAINT,
     ),
     "Upscale model to 8K": Template(
         f"{OWN_PANORAMA} Overlapping views go through an upscale model and are stitched, so no seam comes back.",
@@ -161,6 +194,7 @@ TEMPLATES = {
     "SD1.5 - BEV to six cameras": replace(
         SD15_PLAN,
         map="raster",
+        inpainter=None,
         about="Paints a car's six cameras from a 200x200 bird's-eye raster, with their labels. For a 16-bit raster of "
         "your own, press **Upload map**. Set `stops` to several to drive on.",
     ),
@@ -179,13 +213,15 @@ TEMPLATES = {
     "SD1.5 - segmentation to 360": Template(
         f"Follows a segmentation in ADE20K or Cityscapes colours. {OWN_IMAGE}",
         SD15,
-        (("segmentation", 0.7, _sd15_control("seg")), ("contour from segmentation", 0.4, _sd15_control("lineart"))),
+        (("segmentation", 0.7, sd15_control("seg")), ("contour from segmentation", 0.4, sd15_control("lineart"))),
         "segmentation",
+        inpainter=SD15_INPAINT,
     ),
     "SD1.5 - sketch to 360": Template(
         f"Follows a sketch, dark on light or light on dark. {OWN_IMAGE}",
         SD15,
-        (("sketch", 0.7, _sd15_control("scribble")),),
+        (("sketch", 0.7, sd15_control("scribble")),),
         "sketch",
+        inpainter=SD15_INPAINT,
     ),
 }

@@ -8,8 +8,9 @@ from typing import Any
 import comfy.sd
 
 from ...streetdiff_core.errors import InputError
-from ...streetdiff_core.geometry.cameras import Camera, Lens
+from ...streetdiff_core.geometry.cameras import Lens
 from ...streetdiff_core.geometry.rigs import Rig
+from ...streetdiff_core.geometry.stops import is_named, require_named
 from .conditioning import Conditioning, encoded, joined
 from .switching import Switch
 
@@ -23,8 +24,7 @@ class Adapter:
     token: list[Any] | None  # an entry of a conditioning
 
     def serves(self, lens: Lens) -> bool:
-        """At every stop of a path, too."""
-        return isinstance(lens, Camera) and self.camera in (lens.name, lens.name.rpartition("@")[0])
+        return is_named(self.camera, lens)
 
 
 def adapters_of(model: Any) -> tuple[Adapter, ...]:
@@ -46,9 +46,7 @@ def with_adapter(model: Any, clip: Any, camera: str, lora: dict[str, Any], stren
 
 def require_cameras(model: Any, rig: Rig) -> None:
     for adapter in adapters_of(model):
-        if not adapter.camera or not any(map(adapter.serves, rig.cameras)):
-            names = ", ".join(camera.name for camera in rig.cameras[:12])
-            raise InputError(f"A Camera LoRA is for {adapter.camera!r}, which the rig lacks. Choose one of: {names}.")
+        require_named(adapter.camera, rig, "A Camera LoRA")
 
 
 @contextmanager

@@ -146,7 +146,7 @@ class _Graph:
 
     def _write_inputs(self, node: Node, link_ids: Iterator[int]) -> None:
         """A link keeps its id, and so its reroutes, at the first input that it feeds."""
-        stored, slots, values = self.stored[node], [], {}
+        stored, slots, values = self.stored[node], list[Stored](), {}
         for name, value in node.inputs.items():
             if not isinstance(value, Link):
                 values[name] = value

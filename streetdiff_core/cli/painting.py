@@ -12,11 +12,12 @@ from tqdm import tqdm
 from ..diffusers_backend.backend import DiffusersBackend
 from ..diffusers_backend.controlnets import load_controlnets, plan_guides
 from ..diffusers_backend.lora_files import load_lora
-from ..diffusers_backend.loras import CameraLora, Lora, is_camera_named
+from ..diffusers_backend.loras import CameraLora, Lora
 from ..diffusers_backend.models import Parts, load_model
 from ..diffusers_backend.trained import TrainedSet
 from ..errors import InputError
 from ..geometry.rigs import Rig
+from ..geometry.stops import require_named
 from ..jobs.bev import Painter
 from ..jobs.cameras import Cameras, paint_cameras
 from ..jobs.independent import IndependentViews, paint_independently
@@ -95,13 +96,6 @@ def _camera_lora(choice: CameraChoice, parts: Parts) -> CameraLora:
     return CameraLora(choice.camera, lora, parts.encode_text(choice.token) if choice.token.strip() else None)
 
 
-def _require_cameras(loras: Sequence[CameraLora], rig: Rig) -> None:
-    for name in (each.camera for each in loras):
-        if not any(is_camera_named(name, camera) for camera in rig.cameras):
-            names = ", ".join(camera.name for camera in rig.cameras[:12])
-            raise InputError(f"--camera-lora is for {name!r}, which the rig lacks. Choose one of: {names}.")
-
-
 def camera_painter(args: Namespace) -> Painter:
     parts = model_of(args)
     controls = load_controlnets(parts, args.controlnet, args.contour_controlnet)
@@ -111,7 +105,8 @@ def camera_painter(args: Namespace) -> Painter:
 
     @torch.inference_mode()
     def paint(plan: Plan, rig: Rig, prompt: str, seed: int) -> list[Tensor]:
-        _require_cameras(camera_loras, rig)
+        for each in camera_loras:
+            require_named(each.camera, rig, "--camera-lora")
         backend = replace(_backend(args, parts, Wording(prompt)), camera_loras=camera_loras)
         structures = plan_guides(parts, Scene(plan), *controls)
         if args.independent:

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from ..attention.lockstep import Pass, Record
 from ..attention.modules import LATENT_CHANNELS, Coupling
 from ..errors import require_finite
+from ..geometry.stops import is_named
 from ..prompts.headings import HeadingText, Regions, Text
 from ..prompts.structure import Structure
 from ..sampling.backend import MODEL_FAULT, VAE_FAULT, Batch
@@ -24,7 +25,7 @@ from ..sampling.presets import STANDARD, Preset
 from ..sampling.schedule import is_free, tail
 from ..sampling.wrapping import CircularConvolutions
 from .denoiser import estimate_clean
-from .loras import CameraLora, is_camera_named
+from .loras import CameraLora
 from .models import Parts
 
 
@@ -76,7 +77,7 @@ class DiffusersBackend:
         return self.batcher.denoise(self._denoise, batch, 1 if self._camera_loras(batch) else len(batch.lenses))
 
     def _camera_loras(self, batch: Batch) -> list[CameraLora]:
-        return [each for each in self.camera_loras if any(is_camera_named(each.camera, x) for x in batch.lenses)]
+        return [each for each in self.camera_loras if any(is_named(each.camera, x) for x in batch.lenses)]
 
     def _parts_and_positive(self, batch: Batch) -> tuple[Parts, Text]:
         """With the text for each picture's place, and a lone camera's own LoRAs and tokens."""

@@ -1,5 +1,6 @@
 """Stock ControlNets for the diffusers backend."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -8,14 +9,14 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from ..errors import InputError
-from ..prompts.structure import PLAN_STRENGTHS, UNION_TYPES, PlanSource, Structure
+from ..jobs.structure import UNET_END
+from ..prompts.structure import UNION_TYPES, PlanSource, Structure, plan_structures
 from ..sampling.backend import MINI
 from ..scene.render import Scene
 from .models import Parts, is_file, loaded, weight_names
 
 UNION_KEY = "task_embedding"
 UNION_HINT_WIDTHS = (16, 32, 96, 256)
-STOCK_PLAN_END = 0.6  # after that a stock model is free to paint what the plan's plain shapes lack
 
 
 def _union_from_file(name: str, unet: Any) -> Any:
@@ -62,12 +63,10 @@ def load_controlnets(parts: Parts, main_name: str | None, contour_name: str | No
 
 def plan_guides(parts: Parts, scene: Scene, main: Any, lines: Any) -> list[Structure]:
     """A plan's hints for these ControlNets. A union model knows no class's colour, so it reads depth instead."""
-    main_kind = "depth" if isinstance(main, ControlNetUnionModel) else "segmentation"
-    end = 1.0 if parts.family is MINI else STOCK_PLAN_END
-    wanted = (main, main_kind, PLAN_STRENGTHS["segmentation"]), (lines, "contour", PLAN_STRENGTHS["contour"])
-    return [
-        Structure(control, PlanSource(scene, kind), strength, end=end) for control, kind, strength in wanted if control
-    ]
+    structures = plan_structures(scene, main, lines)
+    if isinstance(main, ControlNetUnionModel):
+        structures[0] = replace(structures[0], source=PlanSource(scene, "depth"), as_trained=structures[0].source)
+    return structures if parts.family is MINI else [replace(each, end=UNET_END) for each in structures]
 
 
 def hint_arguments(structure: Structure, pictures: Tensor) -> dict[str, Any]:

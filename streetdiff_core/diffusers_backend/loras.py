@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, linear
 
-from ..geometry.cameras import Camera, Lens
 from ..prompts.headings import Text
 
 
@@ -36,11 +35,6 @@ def applied(lora: Lora) -> Iterator[None]:
         for layer in lora:
             hooks.enter_context(layer.base.register_forward_hook(layer.added, prepend=True))
         yield
-
-
-def is_camera_named(name: str, lens: Lens) -> bool:
-    """At every stop of a path, too."""
-    return isinstance(lens, Camera) and name in (lens.name, lens.name.rpartition("@")[0])
 
 
 @dataclass(frozen=True)

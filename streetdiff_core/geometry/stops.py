@@ -3,6 +3,7 @@
 import torch
 
 from ..errors import InputError
+from .cameras import Camera, Lens
 from .rigs import Rig
 
 SAME_PLACE = 1e-3  # metres
@@ -44,3 +45,14 @@ def require_one_stop(rig: Rig, remedy: str = "Use the cameras of one stop") -> N
             f"rig: its cameras stand at different stops, {spread(rig):.1f} m apart, which one panorama cannot show. "
             f"{remedy}."
         )
+
+
+def is_named(name: str, lens: Lens) -> bool:
+    """Whether a lens is the camera of this name, at any stop."""
+    return isinstance(lens, Camera) and name in (lens.name, lens.name.rpartition("@")[0])
+
+
+def require_named(name: str, rig: Rig, owner: str) -> None:
+    if not name or not any(is_named(name, camera) for camera in rig.cameras):
+        names = ", ".join(camera.name for camera in rig.cameras[:12])
+        raise InputError(f"{owner} is for {name!r}, which the rig lacks. Choose one of: {names}.")

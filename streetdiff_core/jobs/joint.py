@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from ..geometry.cameras import Camera
+from ..geometry.cameras import Camera, Lens
 from ..geometry.projection import extract
 from ..geometry.sphere import Sphere
-from ..prompts.structure import Structure, count_scenes, hints_for
+from ..prompts.structure import Hint, Structure, count_scenes, hints_for
 from ..sampling.backend import Batch
 from ..sampling.joint import Ensemble, JointBackend
 from ..sampling.noise import Draw
@@ -44,17 +44,21 @@ def sample_jointly(backend: JointBackend, job: Joint) -> list[Street360]:
 def _scene(backend: JointBackend, job: Joint, scene: int) -> Street360:
     ensemble, codec, painter = job.ensemble, backend.views, job.painter(backend.views, scene)
     draws, places = [Draw(painter.seed)], [painter.place(camera) for camera in ensemble.framed]
-    batches = [Batch(ensemble.cameras, draws, hints_for(job.structures, ensemble.cameras, scene), places=places)]
+    batches = [Batch(ensemble.cameras, draws, _hints(job.structures, ensemble.cameras, scene), places=places)]
     if job.panoramas is not None:
         latents = codec.encode(torch.cat(extract(of_scene(job.panoramas, scene), ensemble.cameras)).clamp(0, 1))
         batches[0] = replace(batches[0], latents=latents, noise_level=job.noise_level or codec.family.noise_level)
     if ensemble.sphere:
-        hints = hints_for(job.panorama_structures or job.structures, [ensemble.sphere], scene)
+        hints = _hints(job.panorama_structures or job.structures, [ensemble.sphere], scene)
         batches.insert(0, Batch([ensemble.sphere], draws, hints, wraps=True))
 
     *band, latents = ensemble.unpack(backend.denoise(ensemble, batches))
     raw = {index: _middle(view, ensemble.framed[index]) for index, view in enumerate(codec.decode(latents))}
     return Street360.as_decoded(ensemble.rig, raw, decode_wrapped(codec.decode, *band)[0] if band else None)
+
+
+def _hints(structures: Sequence[Structure], lenses: Sequence[Lens], scene: int) -> list[Hint]:
+    return hints_for([replace(each, source=each.as_trained or each.source) for each in structures], lenses, scene)
 
 
 def _middle(view: Tensor, camera: Camera) -> Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from torch import Tensor
 
@@ -53,7 +53,8 @@ class Sampling:
     def step(self, kind: type[Step], **own: object) -> Step:
         """Another job, with these settings of its own and all that it shares with this one."""
         shared = {field.name for field in fields(kind)} & {field.name for field in fields(self)}
-        return kind(**{name: getattr(self, name) for name in shared} | own)
+        settings: dict[str, Any] = {name: getattr(self, name) for name in shared} | own
+        return kind(**settings)
 
     def scenes(self, pixels: int, **batches: Tensor | None) -> range:
         """The scenes that all inputs agree on, if there is room for so many `pixels` from each."""

@@ -56,14 +56,17 @@ def make_structure(job: Guiding) -> tuple[Structure, str]:
     """The structure, and what the user should know of how it was read."""
     kind = _suitable_kind(job)
     job.control.require_kind(kind)
-    source: Source = HoleSource()
-    notes = [f"The model knows no classes, so it is given {kind}."] if job.kind not in (kind, AUTO) else []
+    source, is_replaced = _source(job, kind), job.kind not in (kind, AUTO)
+    notes = [f"The model knows no classes, so it is given {kind}."] if is_replaced else []
+    notes += [source.report] if isinstance(source, PictureSource) and source.report else []
+    as_trained = _source(job, job.kind) if is_replaced and job.control.is_for_unet else None
+    return Structure(job.control, source, job.strength, job.start, _end(job, kind), as_trained), "\n".join(notes)
+
+
+def _source(job: Guiding, kind: str) -> Source:
     if job.plan is not None:
-        source = PlanSource(Scene(job.plan), kind)
-    elif job.pictures is not None:
-        source = PictureSource(job.pictures, kind)
-        notes += [source.report] if source.report else []
-    return Structure(job.control, source, job.strength, job.start, _end(job, kind)), "\n".join(notes)
+        return PlanSource(Scene(job.plan), kind)
+    return HoleSource() if job.pictures is None else PictureSource(job.pictures, kind)
 
 
 def _suitable_kind(job: Guiding) -> str:

@@ -148,6 +148,7 @@ class Structure:
     strength: float = PLAN_STRENGTHS["segmentation"]
     start: float = 0.0  # as shares of the model's whole noise range
     end: float = 1.0
+    as_trained: Source | None = None  # for trained weights, which learnt with class colours even through a union model
 
     def __post_init__(self) -> None:
         if self.start > self.end:

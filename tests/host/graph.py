@@ -53,7 +53,8 @@ class Graph(graph.Graph):
     def planned(self, **plan):
         """The templates' chain of a segmentation and lines."""
         links = {"control_net": self.mini[3], "plan": self.StreetPlan(**plan)}
-        return self.StructurePrompt(**links, kind="contour", strength=0.5, structure=self.StructurePrompt(**links))
+        lines = {"kind": "contour", "control": Choice("control model", strength=0.5)}
+        return self.StructurePrompt(**links, **lines, structure=self.StructurePrompt(**links))
 
     def _sampling(self, options):
         mini = {"model": self.mini, "positive": self.text("day"), "negative": self.text(""), "steps": 3, "cfg": 2}
@@ -61,7 +62,7 @@ class Graph(graph.Graph):
 
     def _ours(self, options, **defaults):
         """`steps` is the custom preset, unless one is named."""
-        inputs = {"vae": self.mini[2], **defaults} | self._sampling(options)
+        inputs = self._sampling({"vae": self.mini[2], **defaults} | options)
         return {"preset": inputs.pop("steps")} | inputs
 
     def pano(self, **options):

@@ -78,10 +78,13 @@ STARTS = {
     "StreetPrompt": [lambda g: {"clip": g.mini[1], "street": "red"}],
     "HeadingPrompt": [lambda g: {"conditioning": g.text("day"), "clip": g.mini[1], "text": "snow"}],
     "StructurePrompt": [
-        lambda g: {"control_net": g.mini[3], "plan": g.StreetPlan()},
+        lambda g: {"control_net": g.mini[3], "plan": g.StreetPlan(), "control": Choice("control model", end_percent=1)},
         lambda g: {"control_net": g.mini[3], "image": g.rendered(128, 32)},
     ],
-    "PanoBranch": [lambda g: sampling(g, width=128, height=32)],
+    "PanoBranch": [
+        lambda g: sampling(g, width=128, height=64),
+        lambda g: sampling(g, width=128, panorama=picture(g, 128, 32), noise_level=0.4),
+    ],
     "MultiViewSampler": [
         views(Choice("coupled", rounds=2)),
         views(Choice("restyle", rounds=2)),
@@ -110,7 +113,7 @@ STARTS = {
     "Save360": [saving("jpeg"), saving("webp"), saving("preview only")],
     "Score": [lambda g: {"panorama": picture(g, 64, 32)}, lambda g: {"views": picture(g, 32, 32, 2), "rig": pair(g)}],
 }
-VILLAGE = 60.0, 10.0
+VILLAGE = 60.0002, 10.0004
 
 # Another value for each link, by its input's name or else by its type.
 OTHER_LINKS = {
@@ -119,6 +122,8 @@ OTHER_LINKS = {
     "VAE": lambda g: g.ProbeTinyModel()[2],
     "CONTROL_NET": lambda g: g.ProbeTinyControlNet(),
     "CONDITIONING": lambda g: g.street("snow"),
+    "MODEL_PATCH": lambda g: g.ProbeModelPatch(),
+    "SIGMAS": lambda g: g.BasicScheduler(model=g.mini, steps=3),
     "MASK": lambda g: mask(g, 40),
     "STREETDIFF_PLAN": lambda g: g.StreetPlan(seed=9),
     "STREETDIFF_RIG": lambda g: pair(g, 60),
@@ -136,7 +141,7 @@ OTHER_VALUES = {
     "scheduler": "karras",
     "views_at_once": 1,
     "start_percent": 0.9,
-    "end_percent": 0.01,
+    "percent": 0.01,
     "latitude": VILLAGE[0] + 0.0003,
     "longitude": VILLAGE[1] + 0.0006,
     "weights_name": "absent.safetensors",
@@ -149,6 +154,7 @@ USES = {
     "CONDITIONING": lambda g, link: g.views(
         positive=link, mode="independent", rig=g.CameraRig(rig="cube", size=32), sample_size=32, steps=1
     ),
+    "STREETDIFF_PLAN": lambda g, link: g.rendered(64, 32, plan=link)[5],
     "STREETDIFF_RIG": lambda g, link: g.BEVToSeg(plan=g.StreetPlan(), rig=link)[5],
     "STREETDIFF_STRUCTURE": lambda g, link: g.pano(structure=link, width=128),
     "STREETDIFF_WEIGHTS": lambda g, link: g.pam(weights=link, steps=1),

@@ -13,8 +13,9 @@ from transformers import CLIPTextConfig, CLIPTokenizer
 
 from streetdiff_core.pictures import read_picture
 from tools.comfy_server import running
+from tools.downloads import SD15
 from tools.run import HOST, ROOT
-from tools.templates import SD15, TEMPLATES
+from tools.templates import TEMPLATES
 
 from ..small_models import cache_as
 from ..test_stages import changed, stored
@@ -62,7 +63,7 @@ def models(tmp_path):
 def test_each_stage_steps_on_full_size_sd15_and_the_result_runs_in_comfyui(rings, models, tmp_path):
     environment, template = os.environ | cached_configs(tmp_path / "configs"), TEMPLATES[WORKFLOW]
     command = [sys.executable, "-m", "training.train_streetdiff", "--preset", "sd15", "--data", rings]
-    command += ["--model", models / "checkpoints" / SD15["name"], "--precision", "bf16", "--size", "64"]
+    command += ["--model", models / "checkpoints" / SD15.main["name"], "--precision", "bf16", "--size", "64"]
     command += ["--controlnet", models / "controlnet" / template.leads[0][2]["name"]]
     command += ["--steps", "2", "--accumulate", "2", "--rate", "0.02", "--sample-every", "0"]
     folders, start = [tmp_path / name for name in ("1", "2", template.trained)], []

@@ -69,7 +69,7 @@ def test_finishing_a_draft_does_not_sample_it_again(g):
 
 def test_every_input_has_a_tooltip_and_seeds_stay_fixed(server):
     ours = [name for name in server.schemas if name.startswith("StreetDiff")]
-    assert len(ours) == 18
+    assert len(ours) == 23
     for node in ours:
         assert server.read(f"/extensions/{PACK_FOLDER}/docs/{node}.md").startswith(b"# "), "a help page"
         for name, (_, options) in server.inputs(node).items():

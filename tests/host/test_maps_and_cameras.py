@@ -8,11 +8,12 @@ import torch
 from PIL import Image
 
 from streetdiff_core.attention.weights import save_weights
+from streetdiff_core.diffusers_backend.weights import base_of
 from streetdiff_core.geometry.rigs import Rig, car
 from tools.comfy_server import WorkflowError
 from tools.schemas import Choice
 from tools.templates import TEMPLATES
-from training.lora import base_of, for_saving, lora_weights, with_lora
+from training.lora import for_saving, lora_weights, with_lora
 
 from ..test_osm import village
 from .browser import load, on_the_mini, saved_files

@@ -11,8 +11,8 @@ from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.metrics.consistency import cube_edge_ratios, seam_ratio
 from streetdiff_core.pictures import read_picture
 from tools.comfy_server import DEVICE_OPTIONS, running
+from tools.downloads import SD15
 from tools.graph import api_prompt
-from tools.templates import SD15
 
 from .browser import saved_files
 from .conftest import PROBES
@@ -60,7 +60,7 @@ def test_24_views_need_no_more_than_6(models, tmp_path):
         for count in (6, 24):
             (tmp_path / "input" / f"{count}.json").write_text(ring(count=count).to_json())
             g = Graph(server)
-            model = g.CheckpointLoaderSimple(ckpt_name=SD15["name"])
+            model = g.CheckpointLoaderSimple(ckpt_name=SD15.main["name"])
             text = g.CLIPTextEncode(clip=model[1], text="a street")
             links = {"model": model, "positive": text, "negative": text, "vae": model[2], "preset": 4}
             grey = g.image(torch.full((1, 3, 512, 2048), 0.5))

@@ -12,12 +12,17 @@ def grey(g, width, height, count=1):
 
 
 def foreign_control(g, family):
-    return g.StructurePrompt(control_net=g.ProbeTinyControlNet(family=family), plan=g.StreetPlan())
+    return g.StructurePrompt(control_net=g.ProbeTinyControlNet(family=family), plan=g.StreetPlan(), kind="depth")
 
 
 def sd15_with_sdxl_control(g):
     model = g.ProbeTinyModel()
     return g.pano(model=model, positive=model[1], negative=model[1], vae=model[2], structure=foreign_control(g, "SDXL"))
+
+
+def inpainting_checkpoint(g):
+    model = g.ProbeTinyModel(family="inpaint")
+    return {"model": model, "positive": model[1], "negative": model[1], "vae": model[2]}
 
 
 def stock_control(g):
@@ -51,8 +56,8 @@ CASES = {
         structure=foreign_control(g, "SD15")
     ),
     "control_net was made for SDXL, but the model is SD1.5. Load": sd15_with_sdxl_control,
-    "model is an inpainting .* Load its ordinary": lambda g: g.pano(model=g.ProbeTinyModel(family="inpaint")),
-    "model is an inpainting": lambda g: g.views(model=g.ProbeTinyModel(family="inpaint")),
+    "model is an inpainting checkpoint.*Repaint 360": lambda g: g.pano(**inpainting_checkpoint(g)),
+    "model is an inpainting": lambda g: g.views(**inpainting_checkpoint(g), mode="independent"),
     "vae does not belong to the mini. Connect": lambda g: g.pano(vae=g.ProbeTinyModel()[2]),
     "positive was not encoded for the mini. Use": lambda g: g.pano(positive=g.ProbeTinyModel()[1]),
     "rig: gone.json is not in ComfyUI's input folder. Copy": lambda g: g.views(rig=g.CameraRig(rig="gone.json")),

@@ -1,5 +1,7 @@
 """The samplers against ComfyUI's own, and with whatever artists connect to them."""
 
+import re
+
 import pytest
 import torch
 
@@ -13,8 +15,10 @@ from streetdiff_core.prompts.structure import plan_structures
 from streetdiff_core.sampling.schedule import sigma_at
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene
+from tools.comfy_server import DEVICE_OPTIONS
 from tools.schemas import Choice
 
+ON_CPU = "--cpu" in DEVICE_OPTIONS  # on a GPU, KSampler draws each step's noise there, and ours stays on the CPU
 SETTINGS = [("euler", "normal"), ("euler_ancestral", "karras"), ("dpmpp_2m_sde", "beta"), ("uni_pc", "simple")]
 
 
@@ -27,12 +31,23 @@ def differs(a, b):
     return float((a - b).abs().mean()) > 1e-3
 
 
-@pytest.mark.parametrize(("sampler_name", "scheduler"), SETTINGS)
+def adds_noise(sampler_name):
+    return bool(re.search("ancestral|sde|ddpm|lcm|seeds|sa_solver", sampler_name))
+
+
+def identical(a, b):
+    """A GPU's kernels may round differently from call to call."""
+    return torch.equal(a, b) if ON_CPU else same(a, b)
+
+
+@pytest.mark.parametrize(
+    ("sampler_name", "scheduler"), [pair for pair in SETTINGS if ON_CPU or not adds_noise(pair[0])]
+)
 def test_uncoupled_samplers_equal_ksampler(g, sampler_name, scheduler):
     options = {"sampler_name": sampler_name, "scheduler": scheduler, "seed": 5}
     pano, stock_pano = g.run(g.pano(wrap=False, **options), g.stock(**options))
     views, stock_views = g.run(g.views(mode="independent", **options), g.stock(64, 64, 8, **options))
-    assert torch.equal(pano, stock_pano)
+    assert identical(pano, stock_pano)
     assert same(views, stock_views)
 
 
@@ -52,7 +67,7 @@ def test_every_stock_sampler_gives_ksamplers_picture_in_any_chunks(g):
     # dpm_adaptive picks its own number of steps, from the whole batch.
     names = set(g.server.inputs("KSampler")["sampler_name"][0]) - {"dpm_adaptive"}
     rig = g.CameraRig(rig="cube", size=32)
-    for name in sorted(names):
+    for name in sorted(name for name in names if ON_CPU or not adds_noise(name)):
         options = {"sampler_name": name, "steps": 2, "cfg": 1}
         ours, stock = g.run(
             g.views(mode="independent", rig=rig, sample_size=32, **options), g.stock(32, 32, 6, **options)
@@ -70,7 +85,7 @@ def test_batch_items_equal_lone_runs_however_views_are_chunked(g, sampler_name):
     )
     batch, lone, batch_views, lone_views = g.run(batch, lone, *views)
     assert len(batch) == 4 and len(batch_views) == 32
-    assert torch.equal(batch[2:3], lone) and differs(batch[0], batch[1])
+    assert identical(batch[2:3], lone) and differs(batch[0], batch[1])
     assert same(batch_views[16:24], lone_views)
 
 
@@ -117,7 +132,7 @@ def test_an_attention_patch_holds_in_both_samplers_and_with_headings(g):
 
 def test_zero_terminal_snr_starts_from_pure_noise_and_passes_keep_their_level(g):
     zero_snr = g.ModelSamplingDiscrete(model=g.mini, sampling="v_prediction", zsnr=True)
-    assert torch.equal(*g.run(g.pano(model=zero_snr, wrap=False), g.stock(model=zero_snr)))
+    assert identical(*g.run(g.pano(model=zero_snr, wrap=False), g.stock(model=zero_snr)))
     views = g.views(model=g.ProbeRecord(model=zero_snr, name="zsnr"), steps=8, noise_level=0.64, structure=g.planned())
     views, calls = g.run(views, g.ProbeCalls(after=views, name="zsnr"))
     assert views.isfinite().all() and calls[0, 0] > 1000
@@ -163,14 +178,18 @@ def test_a_union_controlnet_keeps_its_type_for_each_prompt(g):
     union, plan = g.ProbeAsUnion(control_net=g.mini[3], name="union"), g.StreetPlan()
     structure = None
     tile = g.SetUnionControlNetType(control_net=union, type="tile")
-    for control, kind in ((union, "segmentation"), (union, "contour"), (union, "depth"), (tile, "depth")):
+    segment = g.SetUnionControlNetType(control_net=union, type="segment")
+    chain = (union, "segmentation"), (union, "contour"), (union, "auto"), (tile, "depth"), (segment, "segmentation")
+    for control, kind in chain:
         structure = g.StructurePrompt(control_net=control, plan=plan, kind=kind, structure=structure)
-    assert g.run(g.ProbeCalls(after=g.pano(structure=structure, steps=1), name="union")).flatten().tolist() == [
-        5,
-        3,
-        1,
-        6,
-    ]
+    modes = g.run(g.ProbeCalls(after=g.pano(structure=structure, steps=1), name="union"))
+    assert modes.flatten().tolist() == [1, 3, 1, 6, 5]
+
+
+def test_trained_weights_keep_the_class_colours_that_they_learnt_through_a_union(g):
+    union = g.ProbeAsUnion(control_net=g.mini[3], name="trained union")
+    done = g.pam(structure=g.StructurePrompt(control_net=union, plan=g.StreetPlan(), kind="segmentation"), steps=1)
+    assert g.run(g.ProbeCalls(after=done[2], name="trained union")).unique().tolist() == [5]
 
 
 def test_a_controlnet_is_off_where_its_image_does_not_reach(g):

@@ -6,7 +6,8 @@ import pytest
 
 from streetdiff_core.pictures import read_picture
 from tools.comfy_server import running
-from tools.templates import SD15, SDXL, TEMPLATES
+from tools.downloads import SD15, SDXL
+from tools.templates import TEMPLATES
 
 from .browser import front_end, load, with_values
 
@@ -19,7 +20,7 @@ SMALL = {"preset": 2, "width": 512, "sample_size": 128}
     [
         name
         for name, template in TEMPLATES.items()
-        if template.checkpoint in (SD15, SDXL)
+        if template.model in (SD15, SDXL)
         and not (template.trained or template.job or template.extra)
         and template.map in ("", "raster")
     ],

@@ -48,7 +48,7 @@ def test_the_mini_workflow_runs_and_its_png_reproduces_it_on_another_server(serv
 
 @pytest.mark.parametrize(
     "name",
-    [name for name, template in TEMPLATES.items() if template.checkpoint and (template.job or template.refine_widths)],
+    [name for name, template in TEMPLATES.items() if template.model and (template.job or template.refine_widths)],
 )
 def test_a_picture_workflow_runs_with_the_mini_swapped_in(server, page, name):
     prompt = on_the_mini(load(page, name), preset=1)

@@ -125,3 +125,11 @@ def ProbeStyle(image):
     seen = comfy.clip_vision.Output()
     seen.last_hidden_state = torch.nn.functional.pixel_unshuffle(8 * colours - 4, 2).flatten(2).mT
     return comfy.sd.StyleModel(filled(ReduxImageEncoder(12, TEXT_WIDTH))), seen
+
+
+@node("CONTROL_NET")
+def ProbeHints(control_net, name=""):
+    """Logs each hint as the ControlNet is handed it."""
+    hints, watched = LOG.setdefault(name, []), control_net.copy()
+    watched.preprocess_image = lambda hint: hints.append(hint) or hint
+    return (watched,)

@@ -159,14 +159,6 @@ def ProbeBlurrer(model):
     return (model,)
 
 
-@node("CONDITIONING")
-def ProbeMasked(conditioning):
-    """Adds the attention mask that Qwen's encoder may give."""
-    return (
-        [[t, options | {"attention_mask": torch.ones(t.shape[:2], dtype=torch.long)}] for t, options in conditioning],
-    )
-
-
 @node("*")
 def ProbePeaks(nonce="", cap=0.0):
     """GiB on the host (Linux only) and on the GPU. From here on, the GPU has `cap` GiB and says so."""
@@ -178,3 +170,32 @@ def ProbePeaks(nonce="", cap=0.0):
             torch.cuda.set_per_process_memory_fraction(cap * 2**30 / torch.cuda.mem_get_info()[1])
             torch.cuda.mem_get_info = lambda *_: (int(cap * 2**30) - torch.cuda.memory_reserved(), int(cap * 2**30))
     return (torch.tensor([host, gpu]),)
+
+
+@node("MODEL")
+def ProbeEcho(model):
+    """In place of the network, it takes its first reference latent for the clean picture."""
+    model = model.clone()
+    model.add_wrapper("apply_model", lambda _apply, *_args, ref_latents, **_options: ref_latents[0])
+    return (model,)
+
+
+@node("MODEL")
+def ProbeCompiled(model):
+    """As TorchCompileModel, with a backend that only traces."""
+    from comfy_api.torch_helpers import set_torch_compile_wrapper
+    from comfy_extras.nodes_torch_compile import skip_torch_compile_dict
+
+    model = model.clone()
+    set_torch_compile_wrapper(
+        model, lambda graph, *_a, **_k: graph.forward, {"guard_filter_fn": skip_torch_compile_dict}
+    )
+    return (model,)
+
+
+@node("MODEL")
+def ProbeSplit(model):
+    """Marked as MultiGPU CFG Split marks it."""
+    model = model.clone()
+    model.set_additional_models("multigpu", [model.clone()])
+    return (model,)
