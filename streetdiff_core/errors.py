@@ -3,9 +3,11 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+import psutil
 from torch import Tensor
 
 MAX_PIXELS = 1_000_000_000  # that one node or command makes at once: 12 GB
+PIXEL_BYTES = 12
 # What parsers raise for a bad file; for XML it is a SyntaxError. A TypeError or AttributeError is a fault of ours.
 _FAULTS = (ValueError, LookupError, OverflowError, RecursionError, SyntaxError)
 
@@ -28,6 +30,12 @@ def require_pixels(count: int, remedy: str) -> None:
     if count > MAX_PIXELS:
         raise InputError(
             f"This would make {count / 1e6:,.0f} million pixels, and {MAX_PIXELS / 1e6:,.0f} is the most. {remedy}."
+        )
+    needed, available = count * PIXEL_BYTES, psutil.virtual_memory().available
+    if needed > available:
+        raise InputError(
+            f"The result needs {needed / 1e9:.2f} GB of memory, and {available / 1e9:.2f} GB is available. "
+            f"{remedy}, or free some memory."
         )
 
 
