@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import torch
 from comfy_api.v0_0_2 import io
 from torch import Tensor
 
 from ..streetdiff_core.errors import InputError
+from ..streetdiff_core.geometry.filters import stacked
 from ..streetdiff_core.geometry.rigs import Rig, ring
 from ..streetdiff_core.geometry.sphere import MAX_PANORAMA_WIDTH, Sphere
 from ..streetdiff_core.jobs.extract import Extraction, extract_views
@@ -86,7 +86,7 @@ class Stitch(io.ComfyNode):
             blend=inputs["blend"],
         )
         panoramas, covered = stitch_views(job)
-        return io.NodeOutput(to_image(panoramas), covered.repeat(len(panoramas), 1, 1))
+        return io.NodeOutput(to_image(panoramas), covered.expand(len(panoramas), -1, -1).contiguous())
 
 
 class PasteViews(io.ComfyNode):
@@ -110,7 +110,7 @@ class PasteViews(io.ComfyNode):
     def execute(cls, panorama: list[Tensor], views: list[Tensor], **lists: Any) -> io.NodeOutput:
         if len({image.shape[1:3] for image in panorama}) > 1:
             raise InputError("panorama got a list of different sizes. Use one node for each.")
-        inputs, panoramas = singles(lists), torch.cat([from_image(image, "panorama") for image in panorama])
+        inputs, panoramas = singles(lists), stacked(from_image_list(panorama, "panorama"))
         rig = inputs.get("rig") or _default_ring(panoramas)
         job = Pasting(panoramas=panoramas, views=from_image_list(views, "views"), rig=rig, labels=inputs["labels"])
         pasted, taken = paste_views(job)

@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
 from comfy_api.v0_0_2 import io
 from torch import Tensor
 
 from ..streetdiff_core.errors import InputError, require_finite
-from ..streetdiff_core.geometry.filters import blank
+from ..streetdiff_core.geometry.filters import stacked
 from .choices import auto_input
 
 CATEGORY = "StreetDiff"
@@ -23,7 +22,9 @@ def from_image(image: Tensor, name: str, backdrop: float = 0) -> Tensor:
     """An input's IMAGE (B, H, W, C) to RGB (B, 3, H, W). Transparent parts show a level of grey."""
     pictures = require_finite(image, name, NOT_FINITE).movedim(-1, 1).float().cpu()
     if pictures.shape[1] in (2, 4):
-        pictures = (pictures[:, :-1] - backdrop) * pictures[:, -1:] + backdrop
+        pictures, alpha = pictures[:, :-1], pictures[:, -1:]
+        if alpha.amin() < 1:
+            pictures = (pictures - backdrop).mul_(alpha).add_(backdrop)
     return pictures.expand(-1, 3, -1, -1)
 
 
@@ -43,8 +44,7 @@ def to_image(pictures: Tensor) -> Tensor:
 
 def to_batch(pictures: Sequence[Tensor]) -> Tensor:
     """Pictures (3, h, w) of one size as an IMAGE."""
-    last = [picture.movedim(0, -1) for picture in pictures]
-    return torch.stack(last, out=blank(len(last), *last[0].shape))
+    return stacked([picture.movedim(0, -1) for picture in pictures]).contiguous()
 
 
 def to_image_list(pictures: Sequence[Tensor]) -> list[Tensor]:

@@ -1,6 +1,7 @@
 """Resizing, filtering and lookup of pictures (B, C, H, W)."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -14,6 +15,9 @@ LOBES = 4
 EDGE_FADE = 0.05
 TILE = 32  # rows or columns that one matrix product filters
 BLOCK_PIXELS = 2**18  # worked on at a time, so that temporaries stay in the processor's cache
+STRIP_PIXELS = 2**22  # worked on at a time, where each part has a cost of its own
+LARGE_PIXELS = 2**25  # an 8K sphere, 400 MB: more than this is never copied whole
+SHRINK_RATIO = 0.12  # below it, a prefilter shrinks the pictures first
 
 
 def blank(*shape: int) -> Tensor:
@@ -21,9 +25,66 @@ def blank(*shape: int) -> Tensor:
     return torch.from_numpy(np.empty(shape, np.float32))
 
 
-def row_blocks(rows: slice, width: int) -> list[slice]:
-    step = max(1, BLOCK_PIXELS // max(1, width))
+def blank_pictures(shapes: Sequence[tuple[int, ...]], *, delivered: bool = False) -> list[Tensor]:
+    """Memory for batches (B, C, h, w). Those of one shape lie scene after scene, so `stacked` need not copy them.
+
+    Large ones, and those that are `delivered` as they are, keep each pixel's channels together, as front ends do.
+    Others keep them apart, which is faster to work on.
+    """
+    is_interleaved = delivered or sum(scenes * h * w for scenes, _, h, w in shapes) > LARGE_PIXELS
+
+    def alike(count: int, scenes: int, channels: int, *size: int) -> list[Tensor]:
+        if is_interleaved:
+            block = blank(scenes, count, *size, channels).movedim(-1, 2)
+        else:
+            block = blank(scenes, count, channels, *size)
+        return [block[:, number] for number in range(count)]
+
+    return alike(len(shapes), *shapes[0]) if len(set(shapes)) == 1 else [alike(1, *shape)[0] for shape in shapes]
+
+
+def stacked(pictures: Sequence[Tensor]) -> Tensor:
+    """Pictures of one shape as a batch, to be read only: it shares their memory if they lie evenly spaced in it."""
+    first, shape = pictures[0], (len(pictures), *pictures[0].shape)
+    homes = {(picture.untyped_storage().data_ptr(), picture.stride()) for picture in pictures}
+    steps = set(np.diff([picture.storage_offset() for picture in pictures]).tolist()) or {first.numel()}
+    if len(homes) == len(steps) == 1 and min(steps) > 0:
+        return first.as_strided(shape, (min(steps), *first.stride()))
+    return torch.stack(list(pictures), out=blank(*shape))
+
+
+def row_blocks(rows: slice, width: int, pixels: int = BLOCK_PIXELS) -> list[slice]:
+    step = max(1, pixels // max(1, width))
     return [slice(top, min(top + step, rows.stop)) for top in range(rows.start, rows.stop, step)]
+
+
+def strips(height: int, width: int) -> list[slice]:
+    return row_blocks(slice(0, height), width, STRIP_PIXELS)
+
+
+def bands(rows: slice, width: int) -> list[slice]:
+    """As few parts as may each be copied."""
+    return row_blocks(rows, width, LARGE_PIXELS)
+
+
+def groups(pixels: Sequence[int]) -> Iterator[slice]:
+    """Runs of pictures, given their pixel counts, that may be copied together."""
+    first = 0
+    for number in range(1, len(pixels)):
+        if sum(pixels[first : number + 1]) > LARGE_PIXELS:
+            yield slice(first, number)
+            first = number
+    yield slice(first, len(pixels))
+
+
+def by_strips(local: Callable[..., Tensor], *pictures: Tensor, reach: int = 0) -> Tensor:
+    """A function of pictures (..., H, W) that looks no further than `reach` rows, without its large temporaries."""
+    parts = []
+    for rows in strips(*pictures[0].shape[-2:]):
+        top = max(0, rows.start - reach)
+        part = local(*(picture[..., top : rows.stop + reach, :] for picture in pictures))
+        parts.append(part[..., rows.start - top : rows.stop - top, :])
+    return torch.cat(parts, -2)
 
 
 def wrap_columns(picture: Tensor, margin: int) -> Tensor:
@@ -39,18 +100,57 @@ def clamp_like(result: Tensor, source: Tensor) -> Tensor:
 def resize(pictures: Tensor, width: int, height: int, *, wraps: bool = False) -> Tensor:
     if pictures.shape[-2:] == (height, width):
         return pictures
+    if _is_small(pictures, width, height):
+        return clamp_like(_resampled(pictures, width, height, wraps), pictures)
+    (result,) = blank_pictures([(*pictures.shape[:2], height, width)])
+    return resize_into(result, pictures, wraps=wraps)
+
+
+def resize_into(result: Tensor, pictures: Tensor, *, wraps: bool, ceiling: float = math.inf) -> Tensor:
+    """Fill `result` with the pictures at its size. Values above `ceiling` are clipped first."""
+    height, width = result.shape[2:]
+    if pictures.shape == result.shape:
+        return result.copy_(pictures).clamp_(max=ceiling)
+    if _is_small(pictures, width, height):
+        result.copy_(_resampled(pictures.clamp(max=ceiling), width, height, wraps))
+    else:
+        for scene, channel in np.ndindex(*pictures.shape[:2]):
+            _resample_plane(result[scene, channel], pictures[scene, channel], wraps, ceiling)
+    return clamp_like(result, pictures.amax().clamp(max=ceiling))
+
+
+def _is_small(pictures: Tensor, width: int, height: int) -> bool:
+    """Whether resizing in one call is safe. It holds several copies."""
+    return 2 * len(pictures) * max(pictures[0, 0].numel(), width * height) <= LARGE_PIXELS
+
+
+def _resampled(pictures: Tensor, width: int, height: int, wraps: bool) -> Tensor:
     margin = cropped = 0
     if wraps:  # the margin must be a whole number of pixels at both sizes
         shared = math.gcd(pictures.shape[-1], width)
         units = math.ceil(3 * shared / min(pictures.shape[-1], width))
         margin, cropped = units * pictures.shape[-1] // shared, units * width // shared
     wide = interpolate(wrap_columns(pictures, margin), (height, width + 2 * cropped), mode="bicubic", antialias=True)
-    return clamp_like(wide[..., cropped : cropped + width], pictures)
+    return wide[..., cropped : cropped + width]
+
+
+def _resample_plane(result: Tensor, plane: Tensor, wraps: bool, ceiling: float) -> None:
+    """One channel (H, W) into another (h, w): across, and then down."""
+    across = blank(len(plane), result.shape[1])
+    _resample_rows(across, plane, wraps, ceiling)
+    _resample_rows(result.T, across.T, wraps=False, ceiling=math.inf)
+
+
+def _resample_rows(result: Tensor, plane: Tensor, wraps: bool, ceiling: float) -> None:
+    """(H, W) into (H, w), a strip at a time."""
+    for rows in strips(len(plane), max(result.shape[1], plane.shape[1])):
+        strip = plane[None, None, rows].clamp(max=ceiling)
+        result[rows] = _resampled(strip, result.shape[1], strip.shape[2], wraps)[0, 0]
 
 
 def prefilter(pictures: Tensor, ratio: float, *, wraps: bool) -> Tensor:
     """Remove what would alias when sampled at `ratio` times the pictures' density. The result may be smaller."""
-    if ratio < 0.12:
+    if ratio < SHRINK_RATIO:
         height, width = (max(8, round(2 * ratio * side)) for side in pictures.shape[-2:])
         ratio *= pictures.shape[-1] / width
         pictures = resize(pictures, width, height, wraps=wraps)
@@ -71,7 +171,9 @@ def _convolved(pictures: Tensor, band: Tensor, wraps: bool) -> Tensor:
     """Down and then across. On a CPU, these matrix products are over ten times as fast as conv2d."""
     (height, width), radius, result = pictures.shape[2:], (band.shape[1] - TILE) // 2, blank(*pictures.shape)
     for top in range(0, height, TILE):
-        down = band @ pictures.index_select(2, torch.arange(top - radius, top + TILE + radius).clamp(0, height - 1))
+        first = max(0, top - radius)  # index_select would copy all of a picture that is not contiguous
+        rows = torch.arange(top - radius, top + TILE + radius).clamp(0, height - 1) - first
+        down = band @ pictures[:, :, first : top + TILE + radius].index_select(2, rows)
         wide = wrap_columns(down, radius) if wraps else pad(down, (radius, radius, 0, 0), "replicate")
         runs = pad(wide, (0, -width % TILE)).unfold(3, band.shape[1], TILE).contiguous()
         result[:, :, top : top + TILE] = (runs @ band.T).flatten(3)[:, :, : height - top, :width]

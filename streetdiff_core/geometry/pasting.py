@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate, max_pool2d
 
 from .cameras import Camera
-from .filters import clamp_like, edge_fade, is_inside, look_up
-from .patches import Patch, thinned
+from .filters import by_strips, clamp_like, edge_fade, is_inside, look_up
+from .patches import patches, thinned
 from .projection import extract
 from .rigs import Rig
 from .sphere import Sphere
@@ -17,6 +17,7 @@ UNCHANGED = 2 / 255  # more than a trip through an 8-bit file alters
 EDIT_MARGIN = 6  # view pixels round an edit that are pasted with it
 OVERSHOOT = 0.25  # of the local contrast: how far a sharp resizing filter rings
 RESIZING_ERROR = 0.15  # of the local contrast: how far resizing moves a local mean
+RESIZING_REACH = 3  # pixels to each side that these two are judged on
 
 
 def paste(views: Sequence[Tensor], rig: Rig, backgrounds: Tensor, *, nearest: bool = False) -> tuple[Tensor, Tensor]:
@@ -26,33 +27,47 @@ def paste(views: Sequence[Tensor], rig: Rig, backgrounds: Tensor, *, nearest: bo
     """
     sphere, scenes = Sphere.of(backgrounds), max(len(views[0]), len(backgrounds))
     panoramas = backgrounds.expand(scenes, -1, -1, -1).clone()
-    taken = torch.zeros_like(panoramas[:, :1])
+    taken = torch.zeros(scenes, 1, sphere.height, sphere.width)
     for camera, view in zip(rig.cameras, views, strict=True):
-        edited, patch = _edited(view, camera, backgrounds, nearest).float(), Patch.of(camera, sphere)
+        _paste_view(panoramas, taken, view, _edited(view, camera, backgrounds, nearest), camera, nearest)
+    return panoramas, taken[:, 0]
+
+
+def _paste_view(panoramas: Tensor, taken: Tensor, view: Tensor, edited: Tensor, camera: Camera, nearest: bool) -> None:
+    sphere, peak = Sphere.of(panoramas), view.amax()
+    share = edited.float() if nearest else by_strips(_softened, edited, reach=2 * EDIT_MARGIN)
+    source = view if nearest else thinned(view, camera, sphere)
+    for (patch,) in map(dict.values, patches([camera], sphere)):
         if nearest:
-            opacity = look_up(edited, patch.positions, "nearest") * is_inside(patch.positions)
-            colours = look_up(view, patch.positions, "nearest")
+            opacity = look_up(share, patch.positions, "nearest") * is_inside(patch.positions)
+            colours = look_up(source, patch.positions, "nearest")
         else:
-            wide = max_pool2d(edited, 2 * EDIT_MARGIN + 1, 1, EDIT_MARGIN)
-            soft = _local_mean(wide, EDIT_MARGIN + 1)
-            opacity = look_up(soft, patch.positions, "bilinear") * edge_fade(patch.positions)
-            colours = clamp_like(look_up(thinned(view, camera, sphere), patch.positions), view)
+            opacity = look_up(share, patch.positions, "bilinear") * edge_fade(patch.positions)
+            colours = clamp_like(look_up(source, patch.positions), peak)
         patch.blend(panoramas, colours, opacity)
         patch.write(taken, patch.read(taken).maximum(opacity))
-    return panoramas, taken[:, 0]
+
+
+def _softened(edited: Tensor) -> Tensor:
+    """Marks (B, 1, h, w) with a margin that fades."""
+    wide = max_pool2d(edited.float(), 2 * EDIT_MARGIN + 1, 1, EDIT_MARGIN)
+    return _local_mean(wide, EDIT_MARGIN + 1)
 
 
 def _edited(view: Tensor, camera: Camera, backgrounds: Tensor, nearest: bool) -> Tensor:
     """Where (B, 1, h, w) a view is neither what its camera sees at that size, nor a resized copy of its own picture."""
     height, width = view.shape[2:]
-    (fresh,) = extract(backgrounds, [camera.resized(width, height)], nearest=nearest)
-    edited = ((view - fresh).abs() > UNCHANGED).any(1, keepdim=True)
+    edited = by_strips(_differs, view, *extract(backgrounds, [camera.resized(width, height)], nearest=nearest))
     if (width, height) == (camera.width, camera.height):
         return edited
-    (original,) = extract(backgrounds, [camera], nearest=nearest)
     common = min(height, camera.height), min(width, camera.width)
-    differs = _beyond_resizing(*(_shrunk(picture, common) for picture in (view, original)))
-    return edited & interpolate(differs.float(), (height, width), mode="nearest-exact").bool()
+    original = _shrunk(extract(backgrounds, [camera], nearest=nearest)[0], common)
+    differs = by_strips(_beyond_resizing, _shrunk(view, common), original, reach=RESIZING_REACH)
+    return edited & interpolate(differs.byte(), (height, width), mode="nearest-exact").bool()
+
+
+def _differs(picture: Tensor, original: Tensor) -> Tensor:
+    return ((picture - original).abs() > UNCHANGED).any(1, keepdim=True)
 
 
 def _beyond_resizing(picture: Tensor, original: Tensor) -> Tensor:
@@ -67,7 +82,7 @@ def _beyond_resizing(picture: Tensor, original: Tensor) -> Tensor:
 
 
 def _shrunk(pictures: Tensor, size: tuple[int, int]) -> Tensor:
-    return interpolate(pictures, size, mode="bilinear", antialias=True)
+    return pictures if pictures.shape[2:] == size else interpolate(pictures, size, mode="bilinear", antialias=True)
 
 
 def _local_mean(pictures: Tensor, side: int) -> Tensor:

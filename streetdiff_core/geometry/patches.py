@@ -56,8 +56,14 @@ class Patch:
             run.lerp_(values[..., columns], opacity[..., columns])
 
 
-def patches(cameras: Sequence[Camera], sphere: Sphere, *, whole: bool = False) -> Iterator[dict[int, Patch]]:
-    """Patches by camera number, a few rows at a time. Cameras that lie whole columns apart share their positions."""
+def patches(
+    cameras: Sequence[Camera], sphere: Sphere, *, whole: bool = False, within: slice | None = None
+) -> Iterator[dict[int, Patch]]:
+    """Patches by camera number, a few rows at a time. Cameras that lie whole columns apart share their positions.
+
+    Those `within` some rows are for a picture of these rows alone.
+    """
+    within = within or slice(0, sphere.height)
     groups: dict[tuple[Camera, float], dict[int, int]] = defaultdict(dict)
     for number, camera in enumerate(cameras):
         ahead, turn = camera.unturned()
@@ -66,7 +72,8 @@ def patches(cameras: Sequence[Camera], sphere: Sphere, *, whole: bool = False) -
     for (ahead, fraction), shifts in groups.items():
         headings, (seen, reach) = sphere.headings() - fraction * 360 / sphere.width, extent(ahead, sphere)
         start, end = int((headings < -reach).sum()), int((headings <= reach).sum())
-        across, up = headings[None, start:end].deg2rad(), sphere.pitches()[:, None].deg2rad().tan()
+        across, up = headings[None, start:end].deg2rad(), sphere.pitches()[within, None].deg2rad().tan()
+        seen = slice(max(0, seen.start - within.start), min(len(up), seen.stop - within.start))
         for rows in [seen] if whole else row_blocks(seen, end - start):
             positions = ahead.locate_parts(across.cos(), -across.sin(), up[rows])
             yield {number: Patch(rows, (start + shift) % sphere.width, positions) for number, shift in shifts.items()}

@@ -92,9 +92,9 @@ class Sphere:
     def pitches(self) -> Tensor:
         return self.max_pitch * (1 - (2 * torch.arange(self.height) + 1) / self.height)
 
-    def rays(self) -> Tensor:
+    def rays(self, rows: slice = slice(None)) -> Tensor:
         """Unit ego directions (H, W, 3) through the pixel centres."""
-        return direction(self.headings()[None], self.pitches()[:, None])
+        return direction(self.headings()[None], self.pitches()[rows, None])
 
     def locate(self, rays: Tensor) -> Tensor:
         """Positions (..., 2) of rays (..., 3), as (x, y) from -1 to 1 between the picture's outer edges."""

@@ -1,15 +1,28 @@
 """From a rig's views to one panorama."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
 from ..errors import InputError, require_pixels
-from .filters import blank, clamp_like, edge_fade, is_inside, look_up, off_centre
-from .patches import patches, thinned
+from .cameras import Camera
+from .filters import (
+    bands,
+    blank,
+    blank_pictures,
+    clamp_like,
+    edge_fade,
+    groups,
+    is_inside,
+    look_up,
+    off_centre,
+    stacked,
+)
+from .patches import Patch, patches, thinned
 from .rigs import Rig
 from .sphere import MAX_PANORAMA_WIDTH, Sphere
 
@@ -38,7 +51,7 @@ def by_camera(pictures: Sequence[Tensor], rig: Rig, name: str = "views") -> list
             )
         if any(picture.shape != own[0].shape for picture in own):
             raise InputError(f"{name}: camera {camera.name} has pictures of several sizes. Resize them to one.")
-        batches.append(torch.stack(own))
+        batches.append(stacked(own))
     return batches
 
 
@@ -95,36 +108,73 @@ def exposure_gains(views: Sequence[Tensor], rig: Rig) -> Tensor:
 
 
 def stitch(
-    views: Sequence[Tensor], rig: Rig, sphere: Sphere, *, match_exposure: bool = True, nearest: bool = False
+    views: Sequence[Tensor],
+    rig: Rig,
+    sphere: Sphere,
+    *,
+    match_exposure: bool = True,
+    nearest: bool = False,
+    rows: slice | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Panoramas (B, C, H, W) and coverage (H, W) from one batch (B, C, h, w) per camera. Gaps are black.
+    """Panoramas (B, C, H, W) and coverage (H, W), or some `rows` of them, from one batch (B, C, h, w) per camera.
 
-    With `nearest`, each pixel copies its best view, so label colours stay exact.
+    Gaps are black. With `nearest`, each pixel copies its best view, so label colours stay exact.
     """
-    require_pixels(len(views[0]) * sphere.width * sphere.height, "Lower the width, or stitch fewer scenes")
+    rows = rows or slice(0, sphere.height)
+    size = rows.stop - rows.start, sphere.width
+    require_pixels(len(views[0]) * math.prod(size), "Lower the width, or stitch fewer scenes")
     gains = exposure_gains(views, rig)[..., None, None] if match_exposure and not nearest else None
-    sources = views if nearest else [thinned(v, camera, sphere) for v, camera in zip(views, rig.cameras, strict=True)]
-    panoramas = blank(*views[0].shape[:2], sphere.height, sphere.width).zero_()
-    total = blank(sphere.height, sphere.width).fill_(NO_WEIGHT)
-    for group in patches(rig.cameras, sphere):
-        weight = _weight(next(iter(group.values())).positions)
-        for number, patch in group.items() if weight.numel() else ():
-            colours = look_up(sources[number], patch.positions, "nearest" if nearest else "bicubic")
-            if nearest:
-                patch.write(panoramas, torch.where(weight > patch.read(total), colours, patch.read(panoramas)))
-                patch.write(total, torch.maximum(weight, patch.read(total)))
-            else:
-                patch.add(panoramas, (colours if gains is None else colours.mul_(gains[number])).mul_(weight))
-                patch.add(total, weight)
-    if not nearest:
-        clamp_like(panoramas.div_(total), torch.stack([view.amax() for view in views]))
-    return panoramas, total.gt_(NO_WEIGHT)
+    panoramas = blank_pictures([(*views[0].shape[:2], *size)])[0].zero_()
+    sums = _Sums(sphere, rows, panoramas, blank(*size).fill_(NO_WEIGHT))
+    if nearest:
+        sums.keep_best(views, rig.cameras)
+    else:
+        for own in groups([view[:, 0].numel() for view in views]):
+            sums.add(views[own], rig.cameras[own], None if gains is None else gains[own])
+        clamp_like(panoramas.div_(sums.weights), torch.stack([view.amax() for view in views]))
+    return panoramas, sums.weights.gt_(NO_WEIGHT)
 
 
 def stitch_scene(pictures: Sequence[Tensor], rig: Rig, most_width: int = MAX_PANORAMA_WIDTH) -> Tensor:
     """One scene's views (C, h, w) as a panorama (C, H, W) of all that they cover, at their own detail."""
     views = by_camera(pictures, rig)
     return stitch(views, rig, fitting_grid(rig, min(most_width, natural_width(views, rig))))[0][0]
+
+
+def stitched_bands(pictures: Sequence[Tensor], rig: Rig) -> Iterator[Tensor]:
+    """The same panorama from top to bottom, in parts (C, h, W) that need not all be in memory."""
+    views = by_camera(pictures, rig)
+    grid = fitting_grid(rig, natural_width(views, rig))
+    return (stitch(views, rig, grid, rows=rows)[0][0] for rows in bands(slice(0, grid.height), 2 * grid.width))
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """Some rows of a sphere, while views are added to them."""
+
+    sphere: Sphere
+    rows: slice
+    colours: Tensor  # (B, C, H, W)
+    weights: Tensor  # (H, W)
+
+    def add(self, views: Sequence[Tensor], cameras: Sequence[Camera], gains: Tensor | None) -> None:
+        sources = [thinned(view, camera, self.sphere) for view, camera in zip(views, cameras, strict=True)]
+        for number, patch, weight in self._weighted_patches(cameras):
+            colours = look_up(sources[number], patch.positions)
+            patch.add(self.colours, (colours if gains is None else colours.mul_(gains[number])).mul_(weight))
+            patch.add(self.weights, weight)
+
+    def keep_best(self, views: Sequence[Tensor], cameras: Sequence[Camera]) -> None:
+        for number, patch, weight in self._weighted_patches(cameras):
+            colours, best = look_up(views[number], patch.positions, "nearest"), patch.read(self.weights)
+            patch.write(self.colours, torch.where(weight > best, colours, patch.read(self.colours)))
+            patch.write(self.weights, torch.maximum(weight, best))
+
+    def _weighted_patches(self, cameras: Sequence[Camera]) -> Iterator[tuple[int, Patch, Tensor]]:
+        for group in patches(cameras, self.sphere, within=self.rows):
+            weight = _weight(next(iter(group.values())).positions)
+            if weight.numel():
+                yield from ((number, patch, weight) for number, patch in group.items())
 
 
 def _weight(positions: Tensor) -> Tensor:

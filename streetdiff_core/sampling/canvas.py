@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import adaptive_max_pool2d, interpolate
 
 from ..geometry.cameras import Camera
-from ..geometry.filters import blank, clamp_like, edge_fade, look_up, resize
+from ..geometry.filters import blank_pictures, clamp_like, edge_fade, groups, look_up, resize, resize_into
 from ..geometry.patches import patches, thinned
 from ..geometry.projection import extract
 from ..geometry.sphere import Sphere
@@ -24,6 +24,10 @@ def lossless_width(cameras: Sequence[Camera]) -> int:
     return min(MAX_UPSCALED_WIDTH, 16 * round(OVERSAMPLING * max(camera.density for camera in cameras) / 16))
 
 
+def _sized(plane: Tensor, size: torch.Size) -> Tensor:
+    return plane if plane.shape == size else interpolate(plane[None, None], size, mode="bilinear")[0, 0]
+
+
 class Canvas:
     def __init__(self, panorama: Tensor, width: int = 0, *, whole: bool = False) -> None:
         """A copy of a panorama (1, 3, H, W) at another width. With `whole`, a band's edges go on to the poles.
@@ -36,11 +40,10 @@ class Canvas:
         if whole:
             self.sphere = Sphere.spanning(self.sphere.width)
             margin = (self.sphere.height - height) // 2
-        clipped = panorama.clamp(max=1) if self.is_hdr else panorama
-        band = resize(clipped, self.sphere.width, self.sphere.height - 2 * margin, wraps=True)
-        self.pixels, end = blank(1, 3, self.sphere.height, self.sphere.width), self.sphere.height - margin
+        (self.pixels,) = blank_pictures([(1, 3, self.sphere.height, self.sphere.width)])
+        end = self.sphere.height - margin
         self.source_rows = slice(margin, end)
-        self.pixels[:, :, self.source_rows] = band
+        band = resize_into(self.pixels[:, :, self.source_rows], panorama, wraps=True, ceiling=1)
         self.pixels[:, :, :margin], self.pixels[:, :, end:] = band[:, :, :1], band[:, :, -1:]
         self.touched = torch.zeros(self.sphere.height, self.sphere.width, dtype=torch.bool)
 
@@ -50,14 +53,14 @@ class Canvas:
 
     def sized(self, mask: Tensor) -> Tensor:
         """A mask (h, w) on the canvas's pixels."""
-        size, mask = self.touched.shape, mask.to_dense()
-        return mask if mask.shape == size else interpolate(mask[None, None], size, mode="bilinear")[0, 0]
+        return _sized(mask.to_dense(), self.touched.shape)
 
     def erase(self, mask: Tensor) -> None:
         """Replace what a mask (H, W) covers by the colours round it."""
         marked = mask.any(1).nonzero()[:, 0]
         rows = slice(max(0, int(marked[0]) - 8), int(marked[-1]) + 9)
-        self.pixels[0, :, rows] = without_masked(self.pixels[0, :, rows], mask[rows])
+        for channels in groups([3 * mask[rows].numel()] * 3):  # filling holds about three copies
+            self.pixels[0, channels, rows] = without_masked(self.pixels[0, channels, rows], mask[rows])
 
     def paint(
         self,
@@ -89,8 +92,7 @@ class Canvas:
         band = self.pixels[0, :, self.source_rows]
         kept = 1 if everywhere else band.amax(0).sub_(PAINTED_OVER).div_(STILL_BRIGHT - PAINTED_OVER).clamp_(0, 1)
         for channel, source in zip(band, self.source[0], strict=True):
-            excess = (source - 1).clamp_(min=0)[None, None]
-            channel += interpolate(excess, channel.shape, mode="bilinear")[0, 0].mul_(kept)
+            channel += _sized((source - 1).clamp_(min=0), channel.shape).mul_(kept)
 
     def finished(self, least_width: int) -> Tensor:
         """The panorama (3, H, W) without its oversampling. If only a part was painted, the rest is the source's."""
