@@ -1,20 +1,17 @@
 """Nodes that make and render street plans."""
 
-from functools import cache
 from typing import Any
 
 from comfy_api.v0_0_2 import io, ui
 
-from ..streetdiff_core.errors import InputError, require_pixels
 from ..streetdiff_core.geometry.rigs import Rig
 from ..streetdiff_core.geometry.sphere import MAX_PANORAMA_WIDTH, Sphere
-from ..streetdiff_core.scene.looks import Look
+from ..streetdiff_core.jobs.render import LAYERS, Rendering, render_layers
 from ..streetdiff_core.scene.overhead import top_down
 from ..streetdiff_core.scene.plan import Plan, Viewpoint
 from ..streetdiff_core.scene.presets import LIMITS, PRESETS, Street
 from ..streetdiff_core.scene.render import Scene
-from ..streetdiff_core.scene.shading import Shader
-from ..streetdiff_core.scene.shaping import SHAPES, frames_of
+from ..streetdiff_core.scene.shaping import SHAPES
 from .choices import auto_input, chosen
 from .sockets import CATEGORY, PlanType, RigType, seed_input, to_image, to_image_list
 
@@ -31,7 +28,7 @@ VIEWPOINT_INPUTS = {
     "height": (0.1, 500, "Eye level, in metres."),
     "heading": (-360, 360, "Degrees to the right. The panorama's centre faces this way."),
 }
-LAYERS = {
+LAYER_TIPS = {
     "segmentation": "ADE20K colours, as a segmentation ControlNet reads them.",
     "lines": "Kerbs, markings, outlines and storeys, white on black.",
     "depth": "Inverse distance for a depth ControlNet: near is white, sky is black.",
@@ -103,7 +100,7 @@ class BEVToSeg(io.ComfyNode):
                 ),
             ],
             outputs=[
-                *(io.Image.Output(name, tooltip=tip, is_output_list=True) for name, tip in LAYERS.items()),
+                *(io.Image.Output(name, tooltip=LAYER_TIPS[name], is_output_list=True) for name in LAYERS),
                 io.String.Output("cameras", tooltip="The rig as JSON; empty for a panorama."),
             ],
         )
@@ -111,21 +108,5 @@ class BEVToSeg(io.ComfyNode):
     @classmethod
     def execute(cls, plan: Plan, shapes: str, rig: Rig | None = None, **inputs: Any) -> io.NodeOutput:
         size = chosen(inputs, "size")[1]
-        if rig and size:
-            raise InputError("size is that of a panorama, but a rig is connected. Set it to auto, and size the rig.")
-        lenses = rig.cameras if rig else [Sphere(**size) if size else Sphere(2048, 512)]
-        require_pixels(len(LAYERS) * sum(lens.width * lens.height for lens in lenses), "Use fewer or smaller cameras")
-        frames = frames_of(plan, lenses, shapes)
-        shader = cache(lambda scene: Shader(scene, Look()))
-        layers = (
-            (
-                f.segmentation(),
-                f.lines(),
-                f.depth_hint(),
-                f.instance_colours(),
-                shader(f.scene).shade(f),
-                f.metres(),
-            )
-            for f in frames
-        )
-        return io.NodeOutput(*map(to_image_list, zip(*layers, strict=True)), rig.to_json() if rig else "")
+        job = Rendering(plan=plan, rig=rig, sphere=Sphere(**size) if size else None, shapes=shapes)
+        return io.NodeOutput(*map(to_image_list, render_layers(job).values()), rig.to_json() if rig else "")

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..geometry.cameras import Camera, Lens
 from ..geometry.filters import row_blocks
+from ..geometry.projection import unit_rays
 from ..geometry.sphere import Sphere, heading_matrix
 from .classes import ADE20K, class_colours
 from .mesh import Mesh
@@ -46,8 +47,8 @@ class Scene:
         self.ids = torch.tensor([0, *(thing.id for thing in plan.things)])[mesh.owners]
         self.storey_heights = torch.tensor([1.0, *(b.storey_height for b in plan.buildings), *[1.0] * len(plan.props)])
 
-    def view(self, lens: Lens, hiding: Sequence[bool] = ()) -> "Frame":
-        """What a lens sees from the plan's viewpoint, but for the things marked in `hiding`.
+    def view(self, lens: Lens, hiding: Sequence[bool] = (), rows: slice = slice(None)) -> "Frame":
+        """What a lens, or some `rows` of it, sees from the plan's viewpoint, but for the things marked in `hiding`.
 
         A camera with a mounting height of its own keeps it.
         """
@@ -59,7 +60,7 @@ class Scene:
         ego_to_plan = torch.from_numpy(heading_matrix(viewpoint.heading)).float()
         mount = lens.position if isinstance(lens, Camera) else torch.zeros(3)
         origin = ego_to_plan @ mount + torch.tensor([viewpoint.x, viewpoint.y, 0 if mount[2] > 0 else viewpoint.height])
-        rays = lens.rays() @ ego_to_plan.T
+        rays = unit_rays(lens, rows) @ ego_to_plan.T
         return Frame(self, lens, origin, rays, *cast(mesh, origin, rays))
 
 
@@ -83,8 +84,10 @@ class Frame:
     def blocks(self, overlap: int = 0) -> Iterator[tuple[slice, "Frame"]]:
         """A few rows at a time, each with so many more below. Work on a whole 8K frame is several times slower."""
         for rows in row_blocks(slice(0, len(self.rays)), self.rays.shape[1]):
-            own = slice(rows.start, rows.stop + overlap)
-            yield rows, replace(self, rays=self.rays[own], primitives=self.primitives[own], distance=self.distance[own])
+            yield rows, self.part(slice(rows.start, rows.stop + overlap))
+
+    def part(self, rows: slice) -> "Frame":
+        return replace(self, rays=self.rays[rows], primitives=self.primitives[rows], distance=self.distance[rows])
 
     def points(self) -> Tensor:
         """Where each ray ends (H, W, 3) on the plan; for sky, very far off."""
