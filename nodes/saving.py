@@ -5,16 +5,10 @@ from typing import Any
 from comfy_api.v0_0_2 import io
 from torch import Tensor
 
-from ..streetdiff_core.errors import InputError, require_choice
-from ..streetdiff_core.formats.cubemaps import LAYOUTS
-from ..streetdiff_core.formats.panoramas import gpano
-from ..streetdiff_core.geometry.sphere import Sphere
+from ..streetdiff_core.jobs.export import LAYOUTS, PREVIEW_ONLY, Export, export
 from .choices import choice_input, chosen
-from .host.saving import save_numbered, save_preview, workflow_texts
+from .host.saving import HostStore, workflow_texts
 from .sockets import CATEGORY, from_image
-
-PREVIEW_ONLY = "preview only"
-SUFFIXES = {"png": "png", "jpeg": "jpg", "webp": "webp", PREVIEW_ONLY: ""}
 
 
 class Save360(io.ComfyNode):
@@ -41,15 +35,14 @@ class Save360(io.ComfyNode):
     @classmethod
     def execute(cls, panorama: Tensor, filename_prefix: str, layout: str, **inputs: Any) -> io.NodeOutput:
         format, options = chosen(inputs, "format")
-        require_choice("layout", layout, LAYOUTS)
-        if format == PREVIEW_ONLY and layout != "panorama":
-            raise InputError(f"layout is {layout}, but {PREVIEW_ONLY} saves nothing. Choose a format, or panorama.")
-        pictures, saved = from_image(panorama, "panorama"), []
-        sphere = Sphere.of(pictures)
-        options["texts"] = workflow_texts(cls.hidden)
-        options["xmp"] = gpano(sphere) if layout == "panorama" else b""
-        for number, picture in enumerate(pictures if format != PREVIEW_ONLY else ()):
-            prefix = filename_prefix.replace("%batch_num%", str(number))
-            saved += save_numbered(LAYOUTS[layout](picture), prefix, SUFFIXES[format], **options)
-        shown = [{"picture": save_preview(picture), "max_pitch": sphere.max_pitch} for picture in pictures]
-        return io.NodeOutput(ui={"images": saved, "streetdiff_360": shown})
+        job = Export(
+            panoramas=from_image(panorama, "panorama"),
+            prefix=filename_prefix,
+            format=format,
+            layout=layout,
+            texts=workflow_texts(cls.hidden),
+            **options,
+        )
+        done = export(job, HostStore())
+        shown = [{"picture": preview, "max_pitch": job.sphere.max_pitch} for preview in done.previews]
+        return io.NodeOutput(ui={"images": done.files, "streetdiff_360": shown})

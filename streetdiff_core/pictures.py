@@ -16,6 +16,7 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff")
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF")  # of Pillow's others, EPS would start a program
 MAX_FILE_PIXELS = 178_000_000
 MAX_WEBP_SIDE = 16383
+CONVERTED_PIXELS = 2**22  # at a time
 EXIF_MODEL, TIFF_XMP = 0x0110, 700
 
 
@@ -24,7 +25,12 @@ def to_tensor(image: Image.Image) -> Tensor:
 
 
 def to_image(picture: Tensor) -> Image.Image:
-    return Image.fromarray(picture.mul(255).round_().clamp_(0, 255).byte().permute(1, 2, 0).cpu().numpy())
+    height, width = picture.shape[1:]
+    image, step = Image.new("RGB", (width, height), None), max(1, CONVERTED_PIXELS // width)
+    for top in range(0, height, step):
+        levels = picture[:, top : top + step].mul(255).round_().clamp_(0, 255).byte()
+        image.paste(Image.fromarray(levels.permute(1, 2, 0).cpu().numpy()), (0, top))
+    return image
 
 
 def open_picture(path: Path, *, exact: bool = False) -> Image.Image:
@@ -63,6 +69,18 @@ def read_picture(path: Path, backdrop: float = 0, *, exact: bool = False) -> Ten
 def write_picture(
     picture: Tensor, path: Path, xmp: bytes = b"", texts: dict[str, str] | None = None, quality: int = 95
 ) -> None:
+    require_finite(picture, f"The picture for {path.name}", "Check the step that made it")
+    write_image(to_image(picture), path, xmp, texts, quality)
+
+
+def require_webp_width(width: int) -> None:
+    if width > MAX_WEBP_SIDE:
+        raise InputError(f"WebP holds at most {MAX_WEBP_SIDE} px across. Save as PNG or JPEG.")
+
+
+def write_image(
+    image: Image.Image, path: Path, xmp: bytes = b"", texts: dict[str, str] | None = None, quality: int = 95
+) -> None:
     """PNG and WebP also hold `texts`, where ComfyUI looks for a workflow. JPEG has no room for them."""
     suffix, items = path.suffix.lower(), (texts or {}).items()
     options: dict[str, Any] = {"quality": quality, "subsampling": 0, "xmp": xmp}
@@ -73,12 +91,10 @@ def write_picture(
         if xmp:
             chunks.add_itxt("XML:com.adobe.xmp", xmp)
     elif suffix == ".webp":
-        if picture.shape[-1] > MAX_WEBP_SIDE:
-            raise InputError(f"WebP holds at most {MAX_WEBP_SIDE} px across. Save as PNG or JPEG.")
+        require_webp_width(image.width)
         options |= {"exif": (exif := Image.Exif()), "method": 2}
         exif.update({EXIF_MODEL - number: f"{key}:{text}" for number, (key, text) in enumerate(items)})
     elif suffix in (".tif", ".tiff"):
         options = {"tiffinfo": {TIFF_XMP: xmp} if xmp else {}}
-    require_finite(picture, f"The picture for {path.name}", "Check the step that made it")
     with whole(path) as partial:
-        to_image(picture).save(partial, Image.registered_extensions()[suffix], **options)
+        image.save(partial, Image.registered_extensions()[suffix], **options)

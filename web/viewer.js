@@ -68,9 +68,17 @@ function addViewer(node) {
   });
 }
 
+// The front end fills in %date:…% and %Node.widget% only for a fixed list of its own nodes.
+function fillInPrefix(node) {
+  const prefix = node.widgets.find((widget) => widget.name === "filename_prefix");
+  prefix.serializeValue = () => window.comfyAPI.utils.applyTextReplacements(app, prefix.value);
+}
+
 app.registerExtension({
   name: "StreetDiff.Viewer",
   nodeCreated(node) {
-    if (node.comfyClass === "StreetDiffSave360") addViewer(node);
+    if (node.comfyClass !== "StreetDiffSave360") return;
+    fillInPrefix(node);
+    addViewer(node);
   },
 });

@@ -1,15 +1,17 @@
 """Panoramas as cubemaps for game engines."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 
-import torch
+from PIL import Image
 from torch import Tensor
 
 from ..errors import InputError
+from ..geometry.filters import groups
 from ..geometry.projection import extract
 from ..geometry.rigs import cube
 from ..geometry.sphere import Sphere
+from ..pictures import to_image
 
 # The axis by which OpenGL, Direct3D and game engines know each face, and its row and column in a horizontal cross.
 FACES = {
@@ -22,31 +24,40 @@ FACES = {
 }
 
 
-def cube_faces(panorama: Tensor) -> dict[str, Tensor]:
-    """A full sphere's (3, H, W) six faces as seen from inside, by name and axis. Their side is a power of two."""
-    sphere = Sphere.of(panorama)
+def face_side(sphere: Sphere) -> int:
+    """The power of two that keeps a full sphere's detail."""
     if not sphere.is_full:
         raise InputError(
             f"panorama is a band of ±{sphere.max_pitch:.0f}°, but a cubemap needs the full sphere. "
             "Complete it with the Multi-View Sampler and the poles rig."
         )
-    rig = cube(2 ** math.ceil(math.log2(sphere.width / 4) - 0.01))
-    views = extract(panorama[None], rig.cameras)
-    return {f"{c.name}_{FACES[c.name][0]}": view[0] for c, view in zip(rig.cameras, views, strict=True)}
+    return 2 ** math.ceil(math.log2(sphere.width / 4) - 0.01)
 
 
-def cube_cross(panorama: Tensor) -> Tensor:
-    """The faces in a horizontal cross (3, 3 * side, 4 * side)."""
-    faces = list(cube_faces(panorama).values())
-    cross = torch.zeros(3, 3, faces[0].shape[1], 4, faces[0].shape[2])
+def cube_faces(panorama: Tensor) -> dict[str, Tensor]:
+    """A full sphere's (3, H, W) six faces as seen from inside, by name and axis."""
+    return {name: face for some in _faces(panorama) for name, face in some.items()}
+
+
+def face_images(panorama: Tensor) -> dict[str, Image.Image]:
+    """The same in eight bits, without holding them all in more."""
+    return {name: to_image(some.pop(name)) for some in _faces(panorama) for name in list(some)}
+
+
+def cross_image(panorama: Tensor) -> Image.Image:
+    """The faces in a horizontal cross, four wide and three high."""
+    faces = list(face_images(panorama).values())
+    side = faces[0].width
+    cross = Image.new("RGB", (4 * side, 3 * side))
     for face, (_, row, column) in zip(faces, FACES.values(), strict=True):
-        cross[:, row, :, column] = face
-    return cross.flatten(3).flatten(1, 2)
+        cross.paste(face, (column * side, row * side))
+    return cross
 
 
-# From a panorama to its files' pictures, by the ends of their names.
-LAYOUTS: dict[str, Callable[[Tensor], dict[str, Tensor]]] = {
-    "panorama": lambda panorama: {"": panorama},
-    "cube faces": cube_faces,
-    "cube cross": lambda panorama: {"cross": cube_cross(panorama)},
-}
+def _faces(panorama: Tensor) -> Iterator[dict[str, Tensor]]:
+    """As many at a time as memory allows."""
+    side = face_side(Sphere.of(panorama))
+    cameras = cube(side).cameras
+    names = [f"{camera.name}_{FACES[camera.name][0]}" for camera in cameras]
+    for own in groups([side * side] * len(cameras)):
+        yield {name: view[0] for name, view in zip(names[own], extract(panorama[None], cameras[own]), strict=True)}
