@@ -4,11 +4,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from comfy_api.v0_0_2 import io, ui
+from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
-from ..streetdiff_core.metrics.summary import NAMES, summary
+from ..streetdiff_core.jobs.score import FIGURES, Figure, Missing, Scoring, describe, score
 from .host.progress import show_text
 from .sockets import CATEGORY, RigType, from_image_list, singles
+
+
+def _output(name: str, figure: Figure) -> float | ExecutionBlocker:
+    """A missing figure stops only the nodes that are wired to it."""
+    return ExecutionBlocker(f"Score's {describe(name, figure)}") if isinstance(figure, Missing) else figure
 
 
 class Score(io.ComfyNode):
@@ -24,16 +30,24 @@ class Score(io.ComfyNode):
             inputs=[
                 io.Image.Input("panorama", optional=True, tooltip="Gives the seam, the coverage and the detail."),
                 io.Image.Input("views", optional=True, tooltip="Give the overlap too. One picture per camera."),
-                RigType.Input("rig", optional=True, tooltip="The cameras of the views. Default: the ring of eight."),
+                RigType.Input(
+                    "rig",
+                    optional=True,
+                    tooltip="The views' cameras, or those that take a panorama's detail. Default: the ring of eight.",
+                ),
             ],
-            outputs=[*(io.Float.Output(name) for name in NAMES), io.String.Output("report")],
+            outputs=[*(io.Float.Output(name) for name in FIGURES), io.String.Output("report")],
             hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
     def execute(cls, panorama: Sequence[Tensor] = (), views: Sequence[Tensor] = (), **lists: Any) -> io.NodeOutput:
-        pictures = from_image_list(panorama, "panorama"), from_image_list(views, "views")
-        figures = summary(*pictures, singles(lists).get("rig"))
-        report = "\n".join(f"{name}: {value:.4g}" for name, value in figures.items())
+        job = Scoring(
+            panoramas=from_image_list(panorama, "panorama"),
+            views=from_image_list(views, "views"),
+            rig=singles(lists).get("rig"),
+        )
+        figures = score(job).items()
+        report = "\n".join(describe(name, figure) for name, figure in figures)
         show_text(report, cls.hidden.unique_id)
-        return io.NodeOutput(*(figures.get(name, 0.0) for name in NAMES), report, ui=ui.PreviewText(report))
+        return io.NodeOutput(*(_output(name, figure) for name, figure in figures), report, ui=ui.PreviewText(report))

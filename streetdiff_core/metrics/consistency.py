@@ -1,29 +1,66 @@
 """Seams, detail and agreement. Blur flatters seams and agreement, so always report detail beside them."""
 
 import math
-from collections.abc import Iterable, Sequence
-from itertools import product
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import combinations, product
 
 import torch
 from torch import Tensor
 
-from ..geometry.filters import look_up, off_centre, wrap_columns
+from ..geometry.cameras import Camera
+from ..geometry.filters import look_up, off_centre, row_blocks, wrap_columns
+from ..geometry.projection import unit_rays
 from ..geometry.rigs import Rig, cube
+from ..geometry.stops import at_first_stop
 from ..scene.transfer import Painted
+
+CENTRAL_DEGREES = 22.5
+SHARED_PART = 0.98  # of a view, from its centre: the rest is too near the edge to look up
+PROBE_SIZE = 48
 
 
 def psnr(error: Tensor) -> float:
-    return float(-10 * error.square().mean().clamp(min=1e-12).log10())
+    return _decibels(error.square().mean())
+
+
+def _decibels(mean_square: Tensor) -> float:
+    return float(-10 * mean_square.clamp(min=1e-12).log10())
+
+
+def _mean_square(parts: Iterable[Tensor]) -> Tensor:
+    """Over values that come a few at a time; NaN if there are none."""
+    total, count = torch.zeros((), dtype=torch.float64), 0
+    for part in parts:
+        total, count = total + float(part.square().sum()), count + part.numel()
+    return total / count
+
+
+def _rows_of(picture: Tensor) -> list[slice]:
+    return row_blocks(slice(0, picture.shape[-2]), picture.shape[-1])
 
 
 def _columns_after(headings: Sequence[float], width: int) -> Tensor:
     return ((torch.tensor(headings) / 360 + 0.5) * width).round().long() % width
 
 
+def column_steps(panorama: Tensor) -> Tensor:
+    """The colour step (W,) into each column of a panorama (..., H, W), summed down it."""
+    steps = panorama.new_zeros(panorama.shape[-1])
+    for rows in _rows_of(panorama):  # a list of small sums would keep the heap from reusing each block's memory
+        block = panorama[..., rows, :]
+        steps += (block - block.roll(1, -1)).abs_().flatten(0, -2).sum(0)
+    return steps
+
+
+def step_ratio(steps: Tensor, headings: Sequence[float] = (180,)) -> float:
+    """The mean of the steps (W,) at `headings`, over the mean of all."""
+    return float(steps[_columns_after(headings, len(steps))].mean() / steps.mean().clamp(min=1e-12))
+
+
 def seam_ratio(panorama: Tensor, headings: Sequence[float] = (180,)) -> float:
     """The mean colour step across the joins at `headings`, over the mean step between any neighbouring columns."""
-    steps = (panorama - panorama.roll(1, -1)).abs().flatten(0, -2).mean(0)
-    return float(steps[_columns_after(headings, len(steps))].mean() / steps.mean().clamp(min=1e-12))
+    return step_ratio(column_steps(panorama), headings)
 
 
 def cube_edge_ratios(faces: Sequence[Tensor]) -> dict[str, float]:
@@ -57,14 +94,20 @@ def join_detail(panorama: Tensor, headings: Sequence[float] = (180,)) -> float:
     return float((2 * at / (left + right).clamp(min=1e-12)).sqrt())
 
 
-def detail(views: Sequence[Tensor], rig: Rig) -> float:
-    """Laplacian RMS over the central 45° of each view (C, h, w), across and down."""
-    energies = []
-    for view, camera in zip(views, rig.cameras, strict=True):
-        rays = camera.resized(view.shape[-1], view.shape[-2]).rays()[1:-1, 1:-1] @ camera.rotation
-        central = torch.atan2(off_centre(rays[..., :2]), rays[..., 2]).rad2deg() <= 22.5
-        energies.append(laplacian(view)[:, central].square().mean())
+def detail(views: Iterable[Tensor], rig: Rig) -> float:
+    """Laplacian RMS over the central 45° of each view (C, h, w), across and down. NaN if one has no pixels there."""
+    energies = [_mean_square(parts) for parts in map(_central_laplacian, views, rig.cameras)]
     return float(torch.stack(energies).mean().sqrt())
+
+
+def _central_laplacian(view: Tensor, camera: Camera) -> Iterator[Tensor]:
+    height, width = view.shape[-2:]
+    camera = camera.resized(width, height)
+    for rows in row_blocks(slice(1, height - 1), width):
+        rays = unit_rays(camera, rows)[:, 1:-1] @ camera.rotation
+        central = torch.atan2(off_centre(rays[..., :2]), rays[..., 2]).rad2deg() <= CENTRAL_DEGREES
+        if central.any():
+            yield laplacian(view[:, rows.start - 1 : rows.stop + 1])[:, central]
 
 
 def edge_match(views: Sequence[Tensor], references: Sequence[Tensor]) -> float:
@@ -86,14 +129,37 @@ def shared_surface_psnr(pairs: Iterable[tuple[Painted, Painted]]) -> float:
     return psnr(torch.cat(errors, 1))
 
 
+@lru_cache(maxsize=8)
+def overlapping_pairs(rig: Rig) -> tuple[tuple[int, int], ...]:
+    """The numbers of cameras at one stop that see the same directions, each pair in its order round the rig."""
+    probes = torch.stack([camera.resized(PROBE_SIZE, PROBE_SIZE).rays() for camera in rig.cameras])
+    sees = torch.stack([(off_centre(camera.locate(probes)) < 1).flatten(1).any(1) for camera in rig.cameras])
+    overlaps = (sees | sees.T).tolist()
+    pairs = [(a, b) for a, b in combinations(range(len(rig)), 2) if overlaps[a][b] and _share_a_stop(rig, a, b)]
+    return tuple((a, b) if 2 * (b - a) <= len(rig) else (b, a) for a, b in pairs)
+
+
+def _share_a_stop(rig: Rig, first: int, second: int) -> bool:
+    return len(at_first_stop(Rig((rig.cameras[first], rig.cameras[second])))) == 2
+
+
 def overlap_psnr(views: Sequence[Tensor], rig: Rig) -> float:
-    """Between each view (C, h, w) and the next in the rig, where both see the same directions."""
-    errors = []
-    for index, (view, camera) in enumerate(zip(views, rig.cameras, strict=True)):
-        following = (index + 1) % len(rig)
-        positions = rig.cameras[following].locate(camera.resized(view.shape[-1], view.shape[-2]).rays())
-        errors.append((look_up(views[following][None], positions)[0] - view)[:, off_centre(positions) < 0.98])
-    return psnr(torch.cat(errors, 1))
+    """Between views (C, h, w) from one stop, where they see the same directions. NaN if they nowhere do."""
+    errors = (
+        error
+        for a, b in overlapping_pairs(rig)
+        for error in _disagreement(views[a], rig.cameras[a], views[b], rig.cameras[b])
+    )
+    return _decibels(_mean_square(errors))
+
+
+def _disagreement(view: Tensor, camera: Camera, other: Tensor, other_camera: Camera) -> Iterator[Tensor]:
+    """Another view's colours less this one's (C, n), at this one's pixels."""
+    camera = camera.resized(view.shape[-1], view.shape[-2])
+    for rows in _rows_of(view):
+        positions = other_camera.locate(unit_rays(camera, rows))
+        if (shared := off_centre(positions) < SHARED_PART).any():
+            yield (look_up(other[None], positions)[0] - view[:, rows])[:, shared]
 
 
 def at_real_detail(overlap: float, detail_share: float) -> float:

@@ -1,40 +1,51 @@
-"""The few figures that need no reference and no model."""
+"""What one pass down a panorama tells: its seam and its coverage."""
 
 import math
-from collections.abc import Sequence
-from statistics import fmean
+from collections.abc import Iterable
+from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
-from ..errors import InputError
-from ..geometry.projection import extract
-from ..geometry.rigs import Rig, ring
+from ..geometry.filters import strips
 from ..geometry.sphere import Sphere
-from ..geometry.stitching import by_camera, stitch_scene
-from .consistency import detail, overlap_psnr, seam_ratio
+from .consistency import column_steps
 
-NAMES = ("seam_ratio", "overlap_psnr", "detail", "coverage")
+FLAT = 1e-6  # a colour step that rounding explains
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Pure black counts as empty."""
+
+    steps: Tensor  # (W,) into each column, summed down it
+    filled: Tensor  # (H,) the share of each row that is not empty
+    reaches_seam: bool
+
+    @classmethod
+    def of(cls, bands: Iterable[Tensor]) -> "Summary":
+        """From a panorama's parts (3, h, W), top to bottom."""
+        steps, filled, at_seam = [], [], []
+        for band in bands:
+            steps.append(column_steps(band))
+            for rows in strips(*band.shape[1:]):
+                filled += band[:, rows].any(0).float().mean(1).tolist()
+            at_seam.append(bool(band[..., [0, -1]].any()))
+        return cls(torch.stack(steps).sum(0), torch.tensor(filled), any(at_seam))
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether every row has one colour."""
+        return bool(self.steps.max() <= FLAT * len(self.filled))
+
+    @property
+    def coverage(self) -> float:
+        """The share of the whole sphere's area that is filled."""
+        sphere = Sphere(len(self.steps), len(self.filled))
+        areas = sphere.pitches().deg2rad().cos()
+        return float(self.filled @ areas / areas.sum()) * math.sin(math.radians(sphere.max_pitch))
 
 
 def coverage(panorama: Tensor) -> float:
-    """The share of the whole sphere's area that a panorama (3, H, W) fills. Pure black counts as empty."""
-    sphere = Sphere.of(panorama)
-    areas = sphere.pitches().deg2rad().cos()
-    return float(panorama.any(0).float().mean(1) @ areas / areas.sum()) * math.sin(math.radians(sphere.max_pitch))
-
-
-def summary(panoramas: Sequence[Tensor], views: Sequence[Tensor], rig: Rig | None) -> dict[str, float]:
-    """Means over the scenes. Without panoramas the views are stitched; without views there is no overlap."""
-    if not panoramas and not views:
-        raise InputError("Connect a panorama, views or both to Score.")
-    if views:
-        rig = rig or ring()
-        scenes = [list(scene) for scene in zip(*by_camera(views, rig), strict=True)]
-        panoramas = panoramas or [stitch_scene(scene, rig) for scene in scenes]
-        overlap = fmean(overlap_psnr(scene, rig) for scene in scenes) if len(rig) > 1 else math.nan
-    else:
-        rig, overlap = ring(Sphere.of(panoramas[0]).width // 4), math.nan
-        scenes = [[view[0] for view in extract(panorama[None], rig.cameras)] for panorama in panoramas]
-    sharpness = fmean(detail(scene, rig) for scene in scenes)
-    values = fmean(map(seam_ratio, panoramas)), overlap, sharpness, fmean(map(coverage, panoramas))
-    return {name: value for name, value in zip(NAMES, values, strict=True) if math.isfinite(value)}
+    """The share of the whole sphere's area that a panorama (3, H, W) fills."""
+    return Summary.of([panorama]).coverage

@@ -74,7 +74,8 @@ def scored(g, **links):
     node = g.Score(**links).node
     (report,) = g.server.wait(g.server.queue(g.prompt))["outputs"][node]["text"]
     del g.prompt[node]
-    return {name: float(value) for name, value in (line.split(": ") for line in report.splitlines())}
+    lines = (line.split(": ") for line in report.splitlines())
+    return {name: value if name.endswith("cannot be taken") else float(value) for name, value in lines}
 
 
 def test_the_score_node_gives_seam_overlap_detail_and_coverage(g):
@@ -82,7 +83,9 @@ def test_the_score_node_gives_seam_overlap_detail_and_coverage(g):
     steps = g.image(0.5 + 0.1 * (torch.arange(8) % 2).view(8, 1, 1, 1).expand(-1, 3, 16, 16))
     both = scored(g, panorama=ramp, views=steps)
     assert both == pytest.approx({"seam_ratio": 32, "overlap_psnr": 20, "detail": 0, "coverage": 0.7071}, abs=1e-3)
-    assert scored(g, panorama=ramp).keys() == both.keys() - {"overlap_psnr"}
+    alone = scored(g, panorama=ramp)
+    assert alone.pop("overlap_psnr cannot be taken") == "there are no views. Connect them."
+    assert alone.keys() == both.keys() - {"overlap_psnr"}
     assert scored(g, views=steps, rig=g.CameraRig(size=16))["overlap_psnr"] == 20
     with pytest.raises(WorkflowError, match="Connect a panorama, views or both"):
         scored(g)

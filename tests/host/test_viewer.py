@@ -2,6 +2,7 @@
 
 import io
 import re
+from datetime import date
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from PIL import Image
 
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.pictures import read_picture, to_tensor, write_picture
+from tools.comfy_server import WorkflowError
 
 from .browser import load, press_run
 
@@ -104,6 +106,51 @@ def test_the_readout_matches_the_repaint_inputs_and_zoom_batches_and_full_screen
     page.locator(".pnlm-fullscreen-toggle-button").click()
     page.wait_for_function("document.fullscreenElement?.querySelector('canvas').clientWidth > 700")
     page.evaluate("document.exitFullscreen()")
+
+
+def run_in_the_browser(server, page, g):
+    page.evaluate("async prompt => { await app.loadApiJson(prompt, 'names') }", g.prompt)
+    return press_run(server, page)
+
+
+def test_the_date_and_other_nodes_widgets_are_filled_into_the_prefix(server, page, g):
+    prefix = "%date:yyyy-MM-dd%/%EmptyImage.width% wide"
+    g.Save360(panorama=g.EmptyImage(width=64, height=32), filename_prefix=prefix)
+    days = {date.today()}
+    (file,) = run_in_the_browser(server, page, g)
+    assert date.fromisoformat(file.parent.name) in {*days, date.today()} and file.name == "64 wide_00001_.png"
+
+
+def test_a_prefix_without_a_name_gets_one_and_no_file_is_hidden(server, page, g):
+    picture = g.EmptyImage(width=64, height=32)
+    for prefix in ("", "  ", "bare/", "dotted/.street"):
+        g.Save360(panorama=picture, filename_prefix=prefix)
+    files = (file.relative_to(server.folder / "output") for file in run_in_the_browser(server, page, g))
+    stems = sorted(file.as_posix().partition("_")[0] for file in files)
+    assert stems == ["bare/panorama", "dotted/street", "panorama", "panorama"]
+
+
+def test_the_prefix_names_a_preview_which_is_unique_and_stays_in_the_temporary_folder(server, g):
+    pictures = g.EmptyImage(width=64, height=32, batch_size=2)
+    node = g.Save360(panorama=pictures, filename_prefix="looks/dusk", format="preview only").node
+    shown = [each["picture"] for each in server.wait(server.queue(g.prompt))["outputs"][node]["streetdiff_360"]]
+    files = {server.folder / each["type"] / each["subfolder"] / each["filename"] for each in shown}
+    assert len(files) == 2 and files == set((server.folder / "temp/looks").glob("dusk_*.jpg"))
+    g.Save360(panorama=pictures, filename_prefix="../up", format="preview only")
+    with pytest.raises(WorkflowError, match="filename_prefix must be"):
+        server.wait(server.queue(g.prompt))
+
+
+def test_a_node_wired_to_a_figure_that_cannot_be_taken_shows_why_and_the_others_run(server, page, g):
+    figures = g.Score(panorama=g.EmptyImage(width=64, height=32, color=0x808080))
+    overlap, coverage = (g.PreviewAny(source=figures[number]).node for number in (1, 3))
+    run_in_the_browser(server, page, g)
+    page.wait_for_function("id => app.nodeOutputs[id]?.text[0] === '1.0'", arg=coverage)
+    page.wait_for_function("app.lastExecutionError")
+    error = page.evaluate("app.lastExecutionError")
+    assert error["node_id"] == overlap
+    assert "Score's overlap_psnr cannot be taken: there are no views" in error["exception_message"]
+    page.keyboard.press("Escape")
 
 
 @pytest.mark.slow
