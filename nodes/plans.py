@@ -31,7 +31,7 @@ VIEWPOINT_INPUTS = {
 LAYER_TIPS = {
     "segmentation": "ADE20K colours, as a segmentation ControlNet reads them.",
     "lines": "Kerbs, markings, outlines and storeys, white on black.",
-    "depth": "Inverse distance for a depth ControlNet: near is white, sky is black.",
+    "depth": "Inverse depth for a depth ControlNet: near is white, sky is black.",
     "instances": "One colour for each building and object, the same in every view.",
     "shaded": "A plain daylight render.",
     "metres": "Distance along each ray in metres, 0 for sky. Save it as EXR.",

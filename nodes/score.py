@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from comfy_api.v0_0_2 import io, ui
-from comfy_execution.graph_utils import ExecutionBlocker
 from torch import Tensor
 
 from ..streetdiff_core.jobs.score import FIGURES, Figure, Missing, Scoring, describe, score
-from .host.progress import show_text
+from .host.progress import show_text, stopping
 from .sockets import CATEGORY, RigType, from_image_list, singles
 
 
-def _output(name: str, figure: Figure) -> float | ExecutionBlocker:
+def _output(name: str, figure: Figure) -> Any:
     """A missing figure stops only the nodes that are wired to it."""
-    return ExecutionBlocker(f"Score's {describe(name, figure)}") if isinstance(figure, Missing) else figure
+    return stopping(f"Score's {describe(name, figure)}") if isinstance(figure, Missing) else figure
 
 
 class Score(io.ComfyNode):

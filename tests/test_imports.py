@@ -9,7 +9,7 @@ import pytest
 
 from tools.run import HOST, ROOT
 
-# The core's layers, lowest first. A part may use its own layer's earlier parts, and any layer below.
+# The core's layers, lowest first. A part may use any layer below, and the earlier parts of its own.
 LAYERS = [
     "errors documents files profiles pictures",
     "geometry mini",
@@ -28,7 +28,7 @@ OUTER = {
     "tools": {"streetdiff_core"},
     "benchmarks": {"streetdiff_core", "training", "tools"},
 }
-HOST_MODULES = {"comfy", "folder_paths", "latent_preview", "node_helpers", "server"}
+HOST_MODULES = {"comfy", "comfy_execution", "comfy_extras", "folder_paths", "latent_preview", "node_helpers", "server"}
 
 
 def imports(folder):

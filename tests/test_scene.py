@@ -84,7 +84,15 @@ def test_cameras_and_the_sphere_agree_with_one_depth_scale():
     for camera, (view,) in zip(cameras, cut, strict=True):
         frame = scene.view(camera)
         assert (frame.labels() == view[0]).float().mean() > 0.98
-        assert (frame.depth_hint() - view[1:]).abs().median() < 2e-3
+        along_the_axis = view[1:] / (camera.rays() @ camera.rotation[:, 2]).sqrt()
+        assert (frame.depth_hint() - along_the_axis.clamp(max=1)).abs().median() < 2e-3
+
+
+def test_a_wall_that_faces_the_camera_has_one_depth_level_well_above_the_skys():
+    wall = Building(1, ((10, -30), (20, -30), (20, 30), (10, 30)), 30)
+    frame = Scene(Plan(buildings=(wall,))).view(ring(64).cameras[0])
+    levels = frame.depth_hint()[0][frame.owners == 1]
+    assert len(levels) > 1000 and (levels - (frame.scene.plan.viewpoint.height / 10) ** 0.5).abs().max() < 1e-3
 
 
 def test_markings_are_road_in_labels_and_drawn_in_lines():

@@ -7,6 +7,7 @@ from typing import Any
 import comfy.utils
 import latent_preview
 import torch
+from comfy_execution.graph_utils import ExecutionBlocker
 from server import PromptServer
 from torch import Tensor
 
@@ -36,3 +37,8 @@ class Progress:
 
 def show_text(text: str, node_id: str) -> None:
     PromptServer.instance.send_progress_text(text, node_id)
+
+
+def stopping(message: str) -> ExecutionBlocker:
+    """An output that stops whatever is wired to it, with this error."""
+    return ExecutionBlocker(message)

@@ -15,6 +15,7 @@ LOCK, STAGING = ".streetdiff.lock", ".streetdiff.partial"
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Make the folder and keep other runs out of it. The system ends the lock with the process, even a killed one."""
+    is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / LOCK).acquire(timeout=0)
@@ -26,6 +27,8 @@ def claimed(folder: Path) -> Iterator[None]:
         finally:
             with suppress(OSError):  # Windows deletes no open file; there, filelock does it on release
                 (folder / LOCK).unlink()
+                if is_new:
+                    folder.rmdir()  # only if the run wrote nothing
 
 
 @contextmanager

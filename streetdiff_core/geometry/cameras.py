@@ -113,9 +113,9 @@ class Camera:
         across, down = torch.arange(self.width).float()[None], torch.arange(self.height).float()[rows, None]
         return _product(pixel_to_ego, across, down, torch.ones(1, 1))
 
-    def rays(self) -> Tensor:
+    def rays(self, rows: slice = slice(None)) -> Tensor:
         """Unit ego directions (H, W, 3) through the pixel centres."""
-        x, y, z = self.ray_parts()
+        x, y, z = self.ray_parts(rows)
         length = (x * x + y * y + z * z).sqrt_()
         return torch.stack([x / length, y / length, z / length], -1)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, interpolate, max_pool2d
+from torch.nn.functional import adaptive_max_pool2d, avg_pool2d, interpolate, max_pool2d
 
 from .cameras import Camera
 from .filters import by_strips, clamp_like, edge_fade, is_inside, look_up
@@ -61,8 +61,11 @@ def _edited(view: Tensor, camera: Camera, backgrounds: Tensor, nearest: bool) ->
     if (width, height) == (camera.width, camera.height):
         return edited
     common = min(height, camera.height), min(width, camera.width)
-    original = _shrunk(extract(backgrounds, [camera], nearest=nearest)[0], common)
-    differs = by_strips(_beyond_resizing, _shrunk(view, common), original, reach=RESIZING_REACH)
+    (original,) = extract(backgrounds, [camera], nearest=nearest)
+    extremes = _extremes(original, common)
+    differs = by_strips(
+        _beyond_resizing, _shrunk(view, common), _shrunk(original, common), *extremes, reach=RESIZING_REACH
+    )
     return edited & interpolate(differs.byte(), (height, width), mode="nearest-exact").bool()
 
 
@@ -70,15 +73,22 @@ def _differs(picture: Tensor, original: Tensor) -> Tensor:
     return ((picture - original).abs() > UNCHANGED).any(1, keepdim=True)
 
 
-def _beyond_resizing(picture: Tensor, original: Tensor) -> Tensor:
+def _beyond_resizing(picture: Tensor, original: Tensor, highest: Tensor, lowest: Tensor) -> Tensor:
     """Where (B, 1, h, w) two pictures differ by more than any resizing filter explains."""
-    highest, lowest = max_pool2d(original, 3, 1, 1), -max_pool2d(-original, 3, 1, 1)
+    highest, lowest = max_pool2d(highest, 3, 1, 1), -max_pool2d(-lowest, 3, 1, 1)
     contrast = highest - lowest
     overshoot = torch.maximum(picture - highest, lowest - picture)
     shift = _local_mean(picture - original, 5).abs()
     is_new_value = overshoot > UNCHANGED + OVERSHOOT * contrast
     is_new_tone = shift > UNCHANGED + RESIZING_ERROR * max_pool2d(contrast, 5, 1, 2)
     return (is_new_value | is_new_tone).any(1, keepdim=True)
+
+
+def _extremes(pictures: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
+    """The highest and lowest values under each pixel of a smaller grid: shrinking may pick any of them."""
+    if pictures.shape[2:] == size:
+        return pictures, pictures
+    return adaptive_max_pool2d(pictures, size), -adaptive_max_pool2d(-pictures, size)
 
 
 def _shrunk(pictures: Tensor, size: tuple[int, int]) -> Tensor:

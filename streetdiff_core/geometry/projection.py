@@ -56,18 +56,9 @@ def extract(
     return views
 
 
-def unit_rays(lens: Lens, rows: slice) -> Tensor:
-    """Some rows (h, W, 3) of a lens's rays."""
-    if isinstance(lens, Sphere):
-        return lens.rays(rows)
-    x, y, z = lens.ray_parts(rows)
-    length = (x * x + y * y + z * z).sqrt_()
-    return torch.stack([x / length, y / length, z / length], -1)
-
-
 def coverage(sphere: Sphere, lens: Lens) -> Tensor:
     """Which pixels (h, w) of a lens lie within a panorama's latitudes."""
-    return torch.cat([is_inside(sphere.locate(unit_rays(lens, rows))) for rows in strips(lens.height, lens.width)])
+    return torch.cat([is_inside(sphere.locate(lens.rays(rows))) for rows in strips(lens.height, lens.width)])
 
 
 def _blank_outside(views: list[Turned], sphere: Sphere, lens: Lens) -> None:

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from ..geometry.cameras import Camera
 from ..geometry.filters import look_up, off_centre, row_blocks, wrap_columns
-from ..geometry.projection import unit_rays
 from ..geometry.rigs import Rig, cube
 from ..geometry.stops import at_first_stop
 from ..scene.transfer import Painted
@@ -104,7 +103,7 @@ def _central_laplacian(view: Tensor, camera: Camera) -> Iterator[Tensor]:
     height, width = view.shape[-2:]
     camera = camera.resized(width, height)
     for rows in row_blocks(slice(1, height - 1), width):
-        rays = unit_rays(camera, rows)[:, 1:-1] @ camera.rotation
+        rays = camera.rays(rows)[:, 1:-1] @ camera.rotation
         central = torch.atan2(off_centre(rays[..., :2]), rays[..., 2]).rad2deg() <= CENTRAL_DEGREES
         if central.any():
             yield laplacian(view[:, rows.start - 1 : rows.stop + 1])[:, central]
@@ -157,7 +156,7 @@ def _disagreement(view: Tensor, camera: Camera, other: Tensor, other_camera: Cam
     """Another view's colours less this one's (C, n), at this one's pixels."""
     camera = camera.resized(view.shape[-1], view.shape[-2])
     for rows in _rows_of(view):
-        positions = other_camera.locate(unit_rays(camera, rows))
+        positions = other_camera.locate(camera.rays(rows))
         if (shared := off_centre(positions) < SHARED_PART).any():
             yield (look_up(other[None], positions)[0] - view[:, rows])[:, shared]
 

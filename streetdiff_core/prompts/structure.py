@@ -43,6 +43,13 @@ def _label_hint(labels: Tensor, kind: str, lens: Lens) -> Tensor:
     return boundaries(labels, wraps=isinstance(lens, Sphere)).float().expand(3, -1, -1)
 
 
+def _along_the_axis(depth_hint: Tensor, lens: Lens) -> Tensor:
+    """A panorama's depth hint (1, h, w) as `Frame.depth_hint` has it for a camera, so that flat walls do not bulge."""
+    if isinstance(lens, Sphere):
+        return depth_hint
+    return (depth_hint * (lens.rays() @ lens.rotation[:, 2]).rsqrt()).clamp(max=1)
+
+
 class Source(Protocol):
     @property
     def kind(self) -> str: ...
@@ -119,7 +126,9 @@ class PictureSource:
         views = torch.cat(extract(self.maps[scene % self.scenes, None], lenses, nearest=is_labels))
         if is_labels:
             views = torch.stack([_label_hint(v[0].long(), self.kind, x) for v, x in zip(views, lenses, strict=True)])
-        elif self.kind not in ("depth", "tile"):  # shrinking dims a thin line in proportion
+        elif self.kind == "depth":
+            views = torch.stack([_along_the_axis(view, lens) for view, lens in zip(views, lenses, strict=True)])
+        elif self.kind != "tile":  # shrinking dims a thin line in proportion
             gains = torch.tensor([max(1, self.sphere.density / lens.density) for lens in lenses])
             views = (views * gains.view(-1, 1, 1, 1)).clamp(max=1)
         covered = torch.stack([self._coverage(lens) for lens in lenses])[:, None].float()

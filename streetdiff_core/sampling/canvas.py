@@ -15,7 +15,7 @@ from .blending import release_ramp, without_masked
 
 OVERSAMPLING = 16  # canvas width per unit of focal length: 4096 for 90° views of 512 px
 MAX_UPSCALED_WIDTH = 8192
-PAINTED_OVER, STILL_BRIGHT = 0.5, 0.75  # a highlight returns in part between these levels
+UNCHANGED, PAINTED_OVER = 0.1, 0.25  # a highlight returns in part if its pixel changed by an amount between these
 FADE = 0.25  # of the release ramp: the outer eighth of a ring view on each side
 
 
@@ -46,6 +46,7 @@ class Canvas:
         band = resize_into(self.pixels[:, :, self.source_rows], panorama, wraps=True, ceiling=1)
         self.pixels[:, :, :margin], self.pixels[:, :, end:] = band[:, :, :1], band[:, :, -1:]
         self.touched = torch.zeros(self.sphere.height, self.sphere.width, dtype=torch.bool)
+        self.unerased = torch.ones(()).expand(self.touched.shape)  # of the source's highlights
 
     def render(self, cameras: Sequence[Camera]) -> list[Tensor]:
         """One view (3, h, w) per camera."""
@@ -57,6 +58,7 @@ class Canvas:
 
     def erase(self, mask: Tensor) -> None:
         """Replace what a mask (H, W) covers by the colours round it."""
+        self.unerased = self.unerased * (1 - mask) if self.is_hdr else self.unerased
         marked = mask.any(1).nonzero()[:, 0]
         rows = slice(max(0, int(marked[0]) - 8), int(marked[-1]) + 9)
         for channels in groups([3 * mask[rows].numel()] * 3):  # filling holds about three copies
@@ -90,9 +92,16 @@ class Canvas:
         if not self.is_hdr:
             return
         band = self.pixels[0, :, self.source_rows]
-        kept = 1 if everywhere else band.amax(0).sub_(PAINTED_OVER).div_(STILL_BRIGHT - PAINTED_OVER).clamp_(0, 1)
+        kept = 1 if everywhere else self._unchanged(band).mul_(self.unerased[self.source_rows])
         for channel, source in zip(band, self.source[0], strict=True):
             channel += _sized((source - 1).clamp_(min=0), channel.shape).mul_(kept)
+
+    def _unchanged(self, band: Tensor) -> Tensor:
+        """1 where (H, W) the canvas's rows (3, H, W) still show the clipped source, falling to 0 where they do not."""
+        change = torch.zeros(band.shape[1:])
+        for channel, source in zip(band, self.source[0], strict=True):
+            torch.maximum(change, _sized(source.clamp(max=1), channel.shape).sub_(channel).abs_(), out=change)
+        return change.sub_(PAINTED_OVER).div_(UNCHANGED - PAINTED_OVER).clamp_(0, 1)
 
     def finished(self, least_width: int) -> Tensor:
         """The panorama (3, H, W) without its oversampling. If only a part was painted, the rest is the source's."""

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from ..geometry.cameras import Camera, Lens
 from ..geometry.filters import row_blocks
-from ..geometry.projection import unit_rays
 from ..geometry.sphere import Sphere, heading_matrix
 from .classes import ADE20K, class_colours
 from .mesh import Mesh
@@ -60,7 +59,7 @@ class Scene:
         ego_to_plan = torch.from_numpy(heading_matrix(viewpoint.heading)).float()
         mount = lens.position if isinstance(lens, Camera) else torch.zeros(3)
         origin = ego_to_plan @ mount + torch.tensor([viewpoint.x, viewpoint.y, 0 if mount[2] > 0 else viewpoint.height])
-        rays = unit_rays(lens, rows) @ ego_to_plan.T
+        rays = lens.rays(rows) @ ego_to_plan.T
         return Frame(self, lens, origin, rays, *cast(mesh, origin, rays))
 
 
@@ -111,8 +110,15 @@ class Frame:
         return class_colours(self.labels())
 
     def depth_hint(self) -> Tensor:
-        """Inverse distance (3, H, W), sky black. White is the ground underfoot, for every lens in the scene."""
-        return (self.scene.plan.viewpoint.height / self.distance).clamp(max=1).expand(3, -1, -1)
+        """Inverse depth (3, H, W), sky black. White is the ground underfoot, for every lens in the scene.
+
+        A camera's depth runs along its axis, as a depth estimator's does. The root spreads walls over the range.
+        """
+        viewpoint, depth = self.scene.plan.viewpoint, self.distance
+        if isinstance(self.lens, Camera):
+            axis = torch.from_numpy(heading_matrix(viewpoint.heading)).float() @ self.lens.rotation[:, 2]
+            depth = depth * (self.rays @ axis)
+        return (viewpoint.height / depth).clamp_(max=1).sqrt_().expand(3, -1, -1)
 
     def metres(self) -> Tensor:
         """Distance along each ray (3, H, W), 0 for sky."""

@@ -66,20 +66,20 @@ def test_a_views_hint_changes_that_view_alone_however_many_are_sampled_at_once(g
 
 @pytest.mark.parametrize("name", list(CONTROLS)[:-1])
 def test_turning_the_plan_turns_the_panorama(g, name):
-    """The noise does not turn, so this compares what each plan adds to a blank hint's picture."""
+    """The noise does not turn, so this compares what each plan adds to a blank hint's picture, at two seeds."""
 
-    def panorama(**source):
-        options = guided(g, name, **source) | {"steps": 4, "cfg": 1, "width": 512}
+    def panorama(seed, **source):
+        options = guided(g, name, **source) | {"steps": 4, "cfg": 1, "width": 512, "seed": seed}
         if name == "reference":  # random weights attend everywhere alike
             options["model"] = g.ProbeEcho(model=options["model"])
         return g.run(g.pano(**options))[0]
 
     def effect(heading):
-        change = panorama(plan=g.StreetPlan(street_type="T-junction", camera_heading=heading)) - blank
+        plan, blank = g.StreetPlan(street_type="T-junction", camera_heading=heading), torch.zeros(1, 3, 128, 512)
+        change = panorama(heading, plan=plan) - panorama(heading, image=g.image(blank))
         cells = torch.nn.functional.avg_pool2d(change.movedim(-1, 0), 16)
-        return cells - cells.mean(2, keepdim=True)
+        return cells - cells.roll(1, 2)  # its edges say where a thing stands
 
-    blank = panorama(image=g.image(torch.zeros(1, 3, 128, 512)))
     ahead, turned = effect(0), effect(90)
     likeness = [(ahead.roll(-shift, 2) * turned).sum() for shift in range(32)]
     assert torch.stack(likeness).argmax() == 8
