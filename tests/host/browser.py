@@ -44,27 +44,6 @@ def load(page, name):
     return page.evaluate(script, json.loads(WORKFLOWS[name].read_text()))
 
 
-def on_the_mini(prompt, **quick):
-    """An API workflow with the mini in place of its checkpoint and ControlNets, and these widget values."""
-    controls = [[key, 0] for key, node in prompt.items() if node["class_type"] == "ControlNetLoader"]
-    (loader,) = (key for key, node in prompt.items() if node["class_type"] == "CheckpointLoaderSimple")
-    prompt[loader] = {"class_type": "StreetDiffMiniLoader", "inputs": {}}
-    for inputs in (node["inputs"] for node in prompt.values()):
-        inputs |= {name: [loader, 3] for name, value in inputs.items() if value in controls}
-    return with_values(prompt, cfg=1, size=128, **quick)
-
-
-def with_values(prompt, **values):
-    """An API workflow with these values in every node that has such a widget. A choice becomes custom."""
-    for node in prompt.values():
-        for name in values.keys() & node["inputs"].keys():
-            if not isinstance(node["inputs"][name], str):
-                node["inputs"][name] = values[name]
-            elif node["class_type"] != "StreetDiffBEVToSeg":
-                node["inputs"] |= {name: "custom", f"{name}.{'steps' if name == 'preset' else 'pixels'}": values[name]}
-    return prompt
-
-
 def saved_files(server, prompt_id, seconds=600):
     images = [
         image for output in server.wait(prompt_id, seconds)["outputs"].values() for image in output.get("images", ())

@@ -12,26 +12,16 @@ from streetdiff_core.diffusers_backend.weights import base_of
 from streetdiff_core.geometry.rigs import Rig, car
 from tools.comfy_server import WorkflowError
 from tools.schemas import Choice
-from tools.templates import TEMPLATES
 from training.lora import for_saving, lora_weights, with_lora
 
 from ..test_osm import village
-from .browser import load, on_the_mini, saved_files
 from .test_samplers import differs, same
 
-OSM = "SD1.5 - OpenStreetMap to 360"
 
 
-@pytest.mark.parametrize("name", [name for name, template in TEMPLATES.items() if template.map])
-def test_a_map_workflow_runs(server, page, name):
-    prompt = on_the_mini(load(page, name), preset=2, sample_size=64)
-    if name == OSM:
-        with pytest.raises(WorkflowError, match="Press Upload map"):
-            server.wait(server.queue(prompt))
-        (server.folder / "input/village.osm").write_text(village(), encoding="utf-8")
-        next(node for node in prompt.values() if "file" in node["inputs"])["inputs"]["file"] = "village.osm"
-    saved = saved_files(server, server.queue(prompt))
-    assert len(saved) == (3 if "weathers" in name else 12 if "cameras" in name else 11)
+def test_with_no_map_it_asks_for_one(g):
+    with pytest.raises(WorkflowError, match="Press Upload map"):
+        g.run(g.MapPlan()[1])
 
 
 @pytest.mark.parametrize("vue_nodes", [False, True])

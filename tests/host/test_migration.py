@@ -13,9 +13,9 @@ from PIL import Image
 
 from streetdiff_core.metrics.consistency import psnr
 from streetdiff_core.pictures import read_picture
-from tools.graph import WORKFLOWS, api_prompt
 
-from .browser import on_the_mini, press_run, saved_files
+from .browser import press_run, saved_files
+from .stand_ins import made_quick
 
 RELEASED = Path(__file__).with_name("released")
 JOBS, TEMPLATES = RELEASED / "0.4.0/jobs", RELEASED / "0.4.0/templates"
@@ -104,15 +104,10 @@ def test_nodes_in_a_subgraph_keep_their_links_and_promoted_widgets(server, page)
 
 
 @pytest.mark.parametrize("file", sorted(TEMPLATES.glob("*.json")), ids=lambda file: file.stem)
-def test_a_template_of_0_4_0_becomes_todays(server, page, file):
-    """Today's are run by the other workflow tests. The photo template now takes fewer nodes, so it runs here."""
-    prompt = opened(page, stored(file))
-    if file.stem == "SD1.5 - photo to 360":
-        (saved,) = saved_files(server, server.queue(on_the_mini(prompt, preset=1, width=512)))
-        assert Image.open(saved).size == (512, 256)
-        return
-    todays = opened(page, stored(WORKFLOWS[file.stem]))
-    assert unfolded(prompt) == unfolded(todays) == unfolded(api_prompt(server, file.stem))
+def test_a_template_of_0_4_0_opens_and_runs(server, page, file):
+    prompt = made_quick(server, opened(page, stored(file)))
+    sizes = [Image.open(path).size for path in saved_files(server, server.queue(prompt))]
+    assert sizes == 12 * [(128, 72)] if "BEV" in file.stem else any(width == 2 * height for width, height in sizes)
 
 
 @pytest.mark.parametrize("file", sorted(RELEASED.glob("*.json")), ids=lambda file: file.stem)

@@ -9,7 +9,8 @@ from tools.comfy_server import running
 from tools.downloads import SD15, SDXL
 from tools.templates import TEMPLATES
 
-from .browser import front_end, load, with_values
+from .browser import front_end, load
+from .stand_ins import with_values
 
 pytestmark = pytest.mark.slow
 SMALL = {"preset": 2, "width": 512, "sample_size": 128}

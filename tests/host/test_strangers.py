@@ -17,7 +17,8 @@ from tools.graph import api_prompt
 from tools.run import ROOT
 from tools.schemas import Choice
 
-from .browser import saved_files, with_values
+from .browser import saved_files
+from .stand_ins import with_values
 
 PLAN = '{"streetdiff_plan_version": 1}'
 READERS = {

@@ -8,7 +8,8 @@ from tools.comfy_server import PACK_FOLDER, running
 from tools.graph import WORKFLOWS, widget_values
 from tools.templates import TEMPLATES
 
-from .browser import drop, load, on_the_mini, opened, press_run, saved_files, with_values
+from .browser import drop, load, opened, press_run, saved_files
+from .stand_ins import made_quick, with_values
 
 MINI = "Mini - install check"
 
@@ -46,21 +47,14 @@ def test_the_mini_workflow_runs_and_its_png_reproduces_it_on_another_server(serv
     assert Image.open(again).tobytes() == Image.open(saved["panorama"]).tobytes()
 
 
-@pytest.mark.parametrize(
-    "name",
-    [name for name, template in TEMPLATES.items() if template.model and (template.job or template.refine_widths)],
-)
-def test_a_picture_workflow_runs_with_the_mini_swapped_in(server, page, name):
-    prompt = on_the_mini(load(page, name), preset=1)
-    for key in [key for key, node in prompt.items() if node["inputs"].get("sample") == "panorama"]:
-        prompt["full"], small = prompt[key], {"width": 512, "height": 256, "upscale_method": "area", "crop": "disabled"}
-        prompt[key] = {"class_type": "ImageScale", "inputs": {"image": ["full", 0], **small}}
-    for inputs in (node["inputs"] for node in prompt.values() if node["class_type"] != "ImageScale"):
-        inputs |= {
-            widget: inputs[widget] // 8 for widget in ("width.pixels", "region.width.pixels") if widget in inputs
-        }
-    sizes = [Image.open(path).size for path in saved_files(server, server.queue(prompt))]
-    assert any(width == 2 * height for width, height in sizes)
+@pytest.mark.parametrize("name", [name for name in TEMPLATES if name != MINI])
+def test_a_template_runs_with_small_models(server, page, name):
+    template = TEMPLATES[name]
+    sizes = [Image.open(path).size for path in saved_files(server, server.queue(made_quick(server, load(page, name))))]
+    if template.map == "raster":
+        assert sizes == 12 * [(128, 72)]
+    else:
+        assert sum(width == 2 * height for width, height in sizes) == max(1, len(template.weathers))
 
 
 @pytest.mark.parametrize("kind", ["StreetDiffHeadingPrompt", "StreetDiffStructurePrompt"])
