@@ -4,7 +4,7 @@ from typing import Any
 
 from comfy_api.v0_0_2 import io
 
-from ..streetdiff_core.jobs.draft import START_LEVEL, Draft, sample_draft
+from ..streetdiff_core.jobs.draft import TRANSFORMER_START, UNET_START, Draft, sample_draft
 from ..streetdiff_core.sampling.panorama import MAX_SAMPLED_WIDTH
 from .sampling import backend_of, noise_level_input, panoramas_of, sampler_inputs, settings_of
 from .sockets import CATEGORY, pixels_input, to_image
@@ -14,6 +14,7 @@ class PanoBranch(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         start_tip = "A picture to start from. A plan's shaded render gives any model true 360° geometry."
+        level_tip = f"pure noise, or over a panorama {UNET_START} on SD and {TRANSFORMER_START} on later models"
         height_tip = "Auto follows the panorama, or is a quarter of the width: 45° above and below the horizon."
         return io.Schema(
             node_id="StreetDiffPanoBranch",
@@ -23,7 +24,7 @@ class PanoBranch(io.ComfyNode):
             inputs=[
                 *sampler_inputs("Picks the picture. Try seeds here before running the later nodes."),
                 io.Image.Input("panorama", optional=True, tooltip=start_tip),
-                noise_level_input(f"{START_LEVEL} over a panorama, and pure noise without one", START_LEVEL),
+                noise_level_input(level_tip, TRANSFORMER_START),
                 pixels_input("width", "Auto suits the model: 2048, or 512 for the mini.", 2048, MAX_SAMPLED_WIDTH),
                 pixels_input("height", height_tip, 512, MAX_SAMPLED_WIDTH),
                 io.Boolean.Input("wrap", default=True, advanced=True, tooltip="Off gives KSampler's flat picture."),

@@ -60,7 +60,10 @@ class Server:
         A `Choice` gives an option with its settings. A bare number or link for a choice is its one custom setting.
         """
         values = dict(flattened(self.schemas[node]["input"], given))
-        defaults = {name: default_of(spec) for name, spec in self.inputs(node, values).items() if is_widget(spec)}
+        specs = self.inputs(node, values)
+        if unknown := values.keys() - specs.keys():  # the host would drop them without a word
+            raise KeyError(f"{node} has no {', '.join(sorted(unknown))}")
+        defaults = {name: default_of(spec) for name, spec in specs.items() if is_widget(spec)}
         return defaults | values
 
     def queue(self, prompt: dict[str, Any], client_id: str = "tests") -> str:

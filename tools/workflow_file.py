@@ -7,6 +7,7 @@ from .comfy_server import Server
 from .schemas import is_widget
 
 GAP, TITLE, SLOT, WIDGET = 24, 30, 20, 24
+FOOTER = 40  # Nodes 2.0 shows the pack's name there
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Workflow:
         outputs = [
             {"name": n, "type": t, "links": []} for n, t in zip(schema["output_name"], schema["output"], strict=True)
         ]
-        height = SLOT * max(len(inputs), len(outputs)) + WIDGET * len(stored) + 14 + room
+        height = SLOT * max(len(inputs), len(outputs)) + WIDGET * len(stored) + FOOTER + room
         node = self._place(kind, height, inputs=inputs, outputs=outputs, widgets_values=stored)
         node["properties"] = {"Node name for S&R": kind} | ({"models": [download]} if download else {})
         node |= {"title": title} if title else {}

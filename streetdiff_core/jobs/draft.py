@@ -17,7 +17,8 @@ from ..sampling.panorama import MAX_SAMPLED_WIDTH, panorama_grid
 from ..sampling.wrapping import decode_wrapped, encode_wrapped
 from .settings import Sampling, of_scene, require_limits, require_no_noise_level
 
-START_LEVEL = 0.85  # keeps a render's large shapes, and little of its look
+# Each is about two thirds of that kind of model's own schedule: a render keeps its shapes, but little of its look.
+UNET_START, TRANSFORMER_START = 0.64, 0.85
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +68,8 @@ def _scene(backend: Backend, job: Draft, sphere: Sphere, scene: int) -> Tensor:
         start = extract(of_scene(job.panoramas, scene), [lens])[0].clamp(0, 1)
         scale = backend.family.latent_scale
         latents = encode_wrapped(backend.encode, start, scale) if job.wrap else backend.encode(start)
-        batch = replace(batch, latents=latents, noise_level=job.noise_level or START_LEVEL)
+        usual_level = TRANSFORMER_START if backend.family.is_transformer else UNET_START
+        batch = replace(batch, latents=latents, noise_level=job.noise_level or usual_level)
     latents = backend.denoise(batch)
     picture = decode_wrapped(backend.decode, latents) if job.wrap else backend.decode(latents)
     return resize(picture, sphere.width, sphere.height, wraps=job.wrap)

@@ -9,6 +9,7 @@ from streetdiff_core.pictures import read_picture
 from streetdiff_core.prompts.structure import PlanSource, Structure
 from streetdiff_core.scene.presets import Street
 from streetdiff_core.scene.render import Scene
+from tools.schemas import Choice
 
 from ..test_command import run
 from ..test_loras import PANORAMA, VIEWS
@@ -46,8 +47,9 @@ def test_loras_and_a_cameras_own_paint_as_their_nodes_do(g, tmp_path):
 
 @torch.inference_mode()
 def test_a_hint_starts_and_ends_at_the_same_steps(g, mini):
-    lead = g.StructurePrompt(control_net=g.mini[3], plan=g.StreetPlan(), start_percent=0.2, end_percent=0.6)
-    theirs = g.run(g.pano(structure=lead, steps=8)).movedim(-1, 1)
+    control = Choice("control model", start_percent=0.2, end_percent=0.6)
+    guide = g.StructurePrompt(control_net=g.mini[3], plan=g.StreetPlan(), control=control)
+    theirs = g.run(g.pano(structure=guide, steps=8)).movedim(-1, 1)
 
     def draft(start, end):
         structure = Structure(mini.controlnet, PlanSource(Scene(Street().plan()), "segmentation"), 0.7, start, end)

@@ -66,21 +66,22 @@ def test_a_views_hint_changes_that_view_alone_however_many_are_sampled_at_once(g
 
 @pytest.mark.parametrize("name", list(CONTROLS)[:-1])
 def test_turning_the_plan_turns_the_panorama(g, name):
-    """The noise does not turn, so this compares what each plan adds to a blank hint's picture, at two seeds."""
+    """The picture to match is unwrapped, so a hint that is not turned with its latent fails too."""
 
-    def panorama(seed, **source):
-        options = guided(g, name, **source) | {"steps": 4, "cfg": 1, "width": 512, "seed": seed}
-        if name == "reference":  # random weights attend everywhere alike
-            options["model"] = g.ProbeEcho(model=options["model"])
-        return g.run(g.pano(**options))[0]
+    def effect(heading, wrap):
+        """What the plan adds to a blank hint's picture, in cells, without what whole rows share."""
 
-    def effect(heading):
+        def panorama(**source):
+            options = guided(g, name, **source) | {"cfg": 1, "width": 512, "wrap": wrap}
+            model = g.ProbeEcho if name == "reference" else g.ProbeNoiseless  # random weights attend everywhere alike
+            return g.pano(**options | {"model": model(model=options["model"])})
+
         plan, blank = g.StreetPlan(street_type="T-junction", camera_heading=heading), torch.zeros(1, 3, 128, 512)
-        change = panorama(heading, plan=plan) - panorama(heading, image=g.image(blank))
-        cells = torch.nn.functional.avg_pool2d(change.movedim(-1, 0), 16)
-        return cells - cells.roll(1, 2)  # its edges say where a thing stands
+        with_plan, without = g.run(panorama(plan=plan), panorama(image=g.image(blank)))
+        cells = torch.nn.functional.avg_pool2d((with_plan - without)[0].movedim(-1, 0), 16)
+        return cells - cells.mean(2, keepdim=True)
 
-    ahead, turned = effect(0), effect(90)
+    ahead, turned = effect(0, wrap=False), effect(90, wrap=True)
     likeness = [(ahead.roll(-shift, 2) * turned).sum() for shift in range(32)]
     assert torch.stack(likeness).argmax() == 8
 

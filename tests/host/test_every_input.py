@@ -1,5 +1,6 @@
 """Every input of every node changes the result, or is refused with a reason. The cases come from the schemas."""
 
+from urllib.parse import quote
 from uuid import uuid4
 
 import pytest
@@ -78,7 +79,11 @@ STARTS = {
     "StreetPrompt": [lambda g: {"clip": g.mini[1], "street": "red"}],
     "HeadingPrompt": [lambda g: {"conditioning": g.text("day"), "clip": g.mini[1], "text": "snow"}],
     "StructurePrompt": [
-        lambda g: {"control_net": g.mini[3], "plan": g.StreetPlan(), "control": Choice("control model", end_percent=1)},
+        lambda g: {
+            "control_net": g.mini[3],
+            "plan": g.StreetPlan(),
+            "control": Choice("control model", end_percent=0.2),
+        },
         lambda g: {"control_net": g.mini[3], "image": g.rendered(128, 32)},
     ],
     "PanoBranch": [
@@ -140,8 +145,8 @@ OTHER_VALUES = {
     "sampler_name": "heun",
     "scheduler": "karras",
     "views_at_once": 1,
-    "start_percent": 0.9,
-    "percent": 0.01,
+    "start_percent": 0.1,
+    "percent": 0.9,
     "latitude": VILLAGE[0] + 0.0003,
     "longitude": VILLAGE[1] + 0.0006,
     "weights_name": "absent.safetensors",
@@ -195,7 +200,7 @@ def shown(g, node):
     output, files = g.server.wait(run)["outputs"][node.node], saved_files(g.server, run)
     names = [each["picture"]["filename"].partition("_")[0] for each in output.get("streetdiff_360", ())]
     previews = [
-        g.server.read(f"/view?type=temp&filename={each['picture']['filename']}")
+        g.server.read(f"/view?type=temp&filename={quote(each['picture']['filename'])}")
         for each in output.get("streetdiff_360", ())
     ]
     return (

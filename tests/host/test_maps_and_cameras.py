@@ -18,7 +18,6 @@ from ..test_osm import village
 from .test_samplers import differs, same
 
 
-
 def test_with_no_map_it_asks_for_one(g):
     with pytest.raises(WorkflowError, match="Press Upload map"):
         g.run(g.MapPlan()[1])

@@ -96,7 +96,7 @@ def test_a_draft_from_the_plans_render_has_its_geometry_with_no_control_model(g)
     draft, gentle, render, other = g.run(
         *(g.pano(panorama=render, width=512, steps=8, **own) for own in ({}, {"noise_level": 0.2})), render, other
     )
-    assert draft.shape == (1, 256, 512, 3) and psnr(gentle - render) > psnr(draft - render) > psnr(draft - other) + 1
+    assert draft.shape == (1, 256, 512, 3) and psnr(gentle - render) > psnr(draft - render) > psnr(draft - other) + 2
     assert seam_ratio(draft[0].movedim(-1, 0)) < 2
 
 

@@ -12,7 +12,7 @@ from .test_living_in_the_host import watch
 
 PATCHES = {
     "LoRA": lambda g: g.LoraLoaderModelOnly(model=g.mini, lora_name="streetdiff-mini-views.safetensors"),
-    "FreeU": lambda g: g.FreeU_V2(model=g.mini),
+    "FreeU": lambda g: g.FreeU(model=g.mini),  # V2 divides by zero on a map of one cell
     "PAG": lambda g: g.PerturbedAttentionGuidance(model=g.mini),
 }
 
@@ -85,7 +85,7 @@ def test_apply_controlnet_chains_with_a_structure_prompt_in_the_pano_branch(g):
     links = {"control_net": g.mini[3], "plan": (plan := g.StreetPlan())}
     texts, hint = {"positive": g.text("day"), "negative": g.text("")}, g.rendered(plan=plan)
     applied = g.ControlNetApplyAdvanced(**texts, control_net=g.mini[3], image=hint, strength=0.7)
-    lines = g.StructurePrompt(**links, kind="contour", strength=0.5)
+    lines = g.StructurePrompt(**links, kind="contour", control=Choice("control model", strength=0.5))
     mixed = g.pano(positive=applied, negative=applied[1], structure=lines)
     mixed, ours, alone = g.run(mixed, g.pano(structure=g.planned()), g.pano(structure=lines))
     assert (mixed - ours).abs().max() < 1e-3 < (mixed - alone).abs().mean()

@@ -54,7 +54,8 @@ def test_a_template_runs_with_small_models(server, page, name):
     if template.map == "raster":
         assert sizes == 12 * [(128, 72)]
     else:
-        assert sum(width == 2 * height for width, height in sizes) == max(1, len(template.weathers))
+        spheres = 2 if template.refine_widths else len(template.weathers) or 1
+        assert sum(width == 2 * height for width, height in sizes) == spheres
 
 
 @pytest.mark.parametrize("kind", ["StreetDiffHeadingPrompt", "StreetDiffStructurePrompt"])

@@ -8,6 +8,7 @@ from pathlib import Path
 import folder_paths
 import torch
 from comfy.ldm.modules.attention import optimized_attention
+from comfy.samplers import calc_cond_batch
 from safetensors.torch import load_file, save_file
 
 from .registry import node
@@ -177,6 +178,19 @@ def ProbeEcho(model):
     """In place of the network, it takes its first reference latent for the clean picture."""
     model = model.clone()
     model.add_wrapper("apply_model", lambda _apply, *_args, ref_latents, **_options: ref_latents[0])
+    return (model,)
+
+
+@node("MODEL")
+def ProbeNoiseless(model):
+    """The network and its controls see no noisy latent, so only the text and the hints shape its estimate."""
+
+    def estimate(call):
+        blank = torch.zeros_like(call["input"])
+        return calc_cond_batch(call["model"], call["conds"], blank, call["sigma"], call["model_options"])
+
+    model = model.clone()
+    model.set_model_sampler_calc_cond_batch_function(estimate)
     return (model,)
 
 
