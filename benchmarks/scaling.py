@@ -57,9 +57,9 @@ class Inputs(Graph):
         self.photo, self.labels = (self.LoadImage(image=f"{kind}{n}.png") for kind in ("photo", "labels"))
         self.cut = self.ExtractViews(panorama=self.photo)
         self.prompted = self.StreetPrompt(clip=self.mini[1], street="bend", style="fog")
-        lead = self.StructurePrompt(control_net=self.mini[3], plan=self.plan)
+        guide = self.StructurePrompt(control_net=self.mini[3], plan=self.plan)
         links = {"model": self.mini, "vae": self.mini[2], "positive": self.prompted, "negative": self.prompted}
-        self.sampling: dict[str, Any] = {**links, "structure": lead, "preset": 2, "cfg": 2}
+        self.sampling: dict[str, Any] = {**links, "structure": guide, "preset": 2, "cfg": 2}
         self.small, self.weights = self.PanoBranch(**self.sampling), self.WeightsLoader()
         self.rig = self.CameraRig(rig=f"ring{n}.json")
         self.aimed = self.AimCamera(lens=Choice("field of view", fov=20))

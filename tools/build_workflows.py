@@ -45,7 +45,8 @@ def _layout(flow: Workflow, template: Template) -> dict[str, Any]:
 def _guide(flow: Workflow, control: Output, kind: str, strength: float, room: int = 0, **links: Any) -> Output:
     socket = "model_patch" if control.node["type"] == "ModelPatchLoader" else "control_net"
     settings = Choice("control model", strength=strength)
-    return flow.add("StreetDiffStructurePrompt", room=room, **links | {socket: control}, kind=kind, control=settings)
+    links[socket] = control
+    return flow.add("StreetDiffStructurePrompt", room=room, **links, kind=kind, control=settings)
 
 
 def _structure(
@@ -96,8 +97,9 @@ def _cameras(flow: Workflow, plan: Output, shared: dict[str, Any]) -> None:
 
 
 def _in_weather(flow: Workflow, positive: Output, rig: Output, shared: dict[str, Any], filling: dict[str, Any]) -> None:
-    draft = flow.add("StreetDiffPanoBranch", **shared | {"positive": positive})
-    views = flow.add("StreetDiffMultiViewSampler", panorama=draft, rig=rig, **filling | {"positive": positive})
+    shared, filling = shared | {"positive": positive}, filling | {"positive": positive}
+    draft = flow.add("StreetDiffPanoBranch", **shared)
+    views = flow.add("StreetDiffMultiViewSampler", panorama=draft, rig=rig, **filling)
     save_360(flow, views[2], filename_prefix="StreetDiff/weather")
 
 
@@ -139,7 +141,8 @@ def _in_lockstep(flow: Workflow, template: Template, shared: dict[str, Any], fil
 
 def _load(flow: Workflow, file: Download, **others: Any) -> Output:
     loader, widget = LOADERS[file["directory"]]
-    return flow.add(loader, download=file, **others | {widget: file["name"]})
+    others[widget] = file["name"]
+    return flow.add(loader, download=file, **others)
 
 
 def _load_model(flow: Workflow, model: Model | None) -> tuple[Output, Output, Output]:
