@@ -48,10 +48,10 @@ def timed(server: Server, prompt: Prompt, **settings: Any) -> dict[str, Any]:
 
 
 class Streets(Graph):
-    def __init__(self, server: Server, size: int = 512, led: bool = True, **sampling: Any) -> None:
+    def __init__(self, server: Server, size: int = 512, guided: bool = True, **sampling: Any) -> None:
         super().__init__(server)
         model, self.size, structure = self.CheckpointLoaderSimple(ckpt_name=SD15.main["name"]), size, None
-        for kind, strength, file in SD15_PLAN.guides if led else ():
+        for kind, strength, file in SD15_PLAN.guides if guided else ():
             links = {
                 "control_net": self.ControlNetLoader(control_net_name=(file or {})["name"]),
                 "structure": structure,
@@ -128,11 +128,11 @@ def one_pass(args: argparse.Namespace) -> None:
     with serving(args.models) as server:
         for turn in range(args.rounds):
             for name, build in variants.items():
-                prompt = build(Streets(server, led=False, steps=1, cfg=1))
+                prompt = build(Streets(server, guided=False, steps=1, cfg=1))
                 found = timed(server, prompt, forget=["UNet"], with_memory=not turn)
                 times[name].append(found["seconds"]["UNet"])
                 peaks.setdefault(name, found["peaks"].get("UNet", 0) / 2**30)
-        views = Streets(server, led=False, steps=1, cfg=1).bare(with_panorama=False)
+        views = Streets(server, guided=False, steps=1, cfg=1).bare(with_panorama=False)
         eight_views = timed(server, views, forget=["UNet"])["seconds"]["UNet"]
     best, least = min(times["Stock"]), peaks["Stock"]
     print_table(

@@ -80,7 +80,18 @@ def repainting():
     return retouching("Repaint360", panorama=image(8192, 16384), region=region)
 
 
+def guiding(kind, sky, road, between):
+    picture = torch.empty(1, 8192, 16384, 3)
+    picture[:, :4096], picture[:, 4096], picture[:, 4097:] = (torch.tensor(c) / 255 for c in (sky, between, road))
+    control = {"control": "reference latent"}
+    part("nodes.prompts").show_text = lambda *_: None
+    return part("nodes.prompts").StructurePrompt, {"kind": kind, "image": picture, "control": control}
+
+
 CASES = {
+    "guide by a soft 16K segmentation": lambda: guiding("auto", (6, 230, 230), (140, 140, 140), (70, 185, 185)),
+    "guide by 16K class ids": lambda: guiding("auto", 3, 7, 2),
+    "guide by a 16K sketch": lambda: guiding("sketch", 255, 255, 0),
     "render 10K": lambda: rendering(10240),
     "render a camera of 8192": lambda: rendering(cameras=part("streetdiff_core.geometry.rigs").ring(8192, 1)),
     "score 16K": lambda: scoring(panorama=image(8192, 16384)),
@@ -119,7 +130,8 @@ def working_memory(node, inputs):
     before = resident("VmRSS")
     with torch.inference_mode():
         outputs = node.execute(**inputs).args
-    items = (item for output in outputs for item in (output if isinstance(output, list) else [output]))
+    items = [item for output in outputs for item in (output if isinstance(output, list | tuple) else [output])]
+    items += [item.source.maps for item in items if hasattr(item, "source")]  # a Structure Prompt's result
     return resident("VmHWM") - before - sum(item.nbytes for item in items if torch.is_tensor(item))
 
 

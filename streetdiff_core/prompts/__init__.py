@@ -1,1 +1,1 @@
-"""What leads the sampler: text tied to headings, and structure hints."""
+"""What guides the sampler: text tied to headings, and structure hints."""

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from scipy import ndimage
 from torch import Tensor
 
 from ..errors import InputError
-from ..geometry.filters import nearest_known
+from ..geometry.filters import by_strips, nearest_known
 from ..scene.classes import ADE20K
 from . import cityscapes
 
@@ -34,7 +35,7 @@ class Numbering:
 
     def labels(self) -> np.ndarray:
         """The ADE20K label (256,) of each id."""
-        return np.array([LABEL_OF[self.classes.get(id, UNLABELLED)] for id in range(256)])
+        return np.array([LABEL_OF[self.classes.get(id, UNLABELLED)] for id in range(256)], np.uint8)
 
     def fit(self, shares: np.ndarray) -> float:
         """From 0 to 1: how like a street these shares (3, 256) of each third are. Unknown ids count against it."""
@@ -52,22 +53,27 @@ NUMBERINGS = (
 )
 
 
+def _counts(ids: np.ndarray) -> np.ndarray:
+    """Of each id (256,). NumPy's count would first copy them at eight times their size."""
+    return torch.bincount(torch.from_numpy(ids.ravel()), minlength=256).numpy()
+
+
 def ids_in(picture: Tensor) -> np.ndarray | None:
     """The ids (H, W) of a picture (3, H, W) that is grey and nearly black, as class ids in 8 or 16 bits are."""
     scale = 65535 if picture.max() < 1 / 255 else 255
-    levels = (picture * scale).round_().clamp_(0, 255).byte().cpu().numpy()
+    levels = by_strips(lambda rows: (rows * scale).round_().clamp_(0, 255).byte(), picture).cpu().numpy()
     if np.ptp(levels, axis=0).max() > MOST_TINT:
         return None
     ids = levels[1]
     is_unblended = ids[1:, 1:] == ids[:-1, :-1]
-    counts = np.bincount(ids[1:, 1:][is_unblended], minlength=256)
+    counts = _counts(ids[1:, 1:][is_unblended])
     return ids if counts[1:HIGHEST_USUAL_ID].sum() > counts[HIGHEST_USUAL_ID:IGNORED].sum() else None
 
 
 def read_ids(ids: np.ndarray) -> tuple[np.ndarray, str]:
     """ADE20K labels (H, W), and the name of the numbering that they were read in."""
     ids = _unblended(ids) if _has_soft_edges(ids) else ids
-    shares = np.stack([np.bincount(third.ravel(), minlength=256) for third in np.array_split(ids, 3)]) / ids.size
+    shares = np.stack([_counts(third) for third in np.array_split(ids, 3)]) / ids.size
     best, *others = sorted(NUMBERINGS, key=lambda numbering: -numbering.fit(shares))
     if best.fit(shares) < LEAST_FIT:
         raise InputError(f"image is nearly black, like class ids, but as ids it shows no street. {REMEDY}.")

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from ..errors import InputError
+from ..geometry.filters import by_strips
 
 MIN_INK = 0.05
 SURVEY_SIDE = 512  # the light is judged at about this size
@@ -22,14 +23,14 @@ def ink(drawing: Tensor, *, firm: bool) -> Tensor:
     """A drawing (3, H, W), or a photograph of one, as white on black (1, H, W). `firm` drops paper grain."""
     grey = drawing.mean(0).cpu().numpy()
     if _is_evenly_lit(grey):
-        paper = drawing.flatten(1).median(1).values[:, None, None]
-        strokes = (drawing - paper).abs().amax(0, keepdim=True)
+        paper = torch.stack([channel.median() for channel in drawing])[:, None, None]
+        strokes = by_strips(lambda rows: (rows - paper).abs().amax(0, keepdim=True), drawing)
     else:
         strokes = torch.from_numpy(_strokes_in_shade(grey))[None].to(drawing)
     if strokes.max() < MIN_INK:
         raise InputError("image is blank. Draw on an opaque background, dark on light or light on dark.")
-    strokes = strokes / strokes.max()
-    return ((strokes - 0.15) / 0.4).clamp(0, 1) if firm else strokes
+    strokes /= strokes.max()
+    return strokes.sub_(0.15).div_(0.4).clamp_(0, 1) if firm else strokes
 
 
 def _stride(grey: np.ndarray) -> int:

@@ -8,7 +8,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from ..errors import InputError
-from ..geometry.filters import nearest_known
+from ..geometry.filters import by_strips, nearest_known
 from ..scene.classes import ADE20K, rgb
 from . import cityscapes
 from .class_ids import LABEL_OF, ids_in, read_ids
@@ -17,6 +17,7 @@ CITYSCAPES = dict(cityscapes.CLASSES.values())  # ADE20K's names, by colour
 # Distances between colours, in levels out of 255.
 EXACT, CLOSE, FLAT = 1.0, 10.0, 8
 MIN_SHARE = 2e-4  # of the picture, for a colour to count as used
+UNSURE = 255  # in place of a label
 
 
 @dataclass(frozen=True)
@@ -48,36 +49,53 @@ def _nearest(colours: Tensor, palette: Tensor) -> tuple[np.ndarray, np.ndarray]:
 
 def read_segmentation(picture: Tensor) -> Reading:
     """Labels for a picture (3, H, W) in the colours or class ids of ADE20K or Cityscapes."""
-    if (ids := ids_in(picture)) is None:
-        return _read_colours(picture)
-    labels, numbering = read_ids(ids)
-    return Reading(torch.from_numpy(labels), numbering, {})
+    if (ids := ids_in(picture)) is not None:
+        labels, numbering = read_ids(ids)
+        return Reading(torch.from_numpy(labels).int(), numbering, {})
+    labels, palette, unknown = _read_colours(picture.cpu())
+    if (labels == UNSURE).any():
+        labels = labels[nearest_known(labels != UNSURE)]
+    return Reading(torch.from_numpy(labels).int(), f"{palette} colours", unknown)
 
 
-def _read_colours(picture: Tensor) -> Reading:
-    """Each colour's class.
+def _colour_codes(picture: Tensor) -> Tensor:
+    """0xRRGGBB (H, W) for a picture (3, H, W)."""
+    red, green, blue = (picture.clamp(0, 1) * 255).round().int()
+    return red << 16 | green << 8 | blue
+
+
+def _is_flat(codes: Tensor) -> Tensor:
+    levels = torch.stack([codes >> 16, codes >> 8, codes]).byte().numpy()
+    return torch.from_numpy(ndimage.morphological_gradient(levels, (1, 5, 5), mode="nearest").max(0) <= FLAT)
+
+
+def _census(code_of: Tensor) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The codes (N,) that occur in a picture's (H, W), how many pixels each has, and how many in flat areas."""
+    counts = torch.bincount(code_of.flatten()).numpy()
+    codes, is_flat = np.flatnonzero(counts), by_strips(_is_flat, code_of, reach=2)
+    in_flat_areas = torch.from_numpy(code_of.numpy()[is_flat.numpy()])
+    return codes, counts[codes], torch.bincount(in_flat_areas, minlength=len(counts)).numpy()[codes]
+
+
+def _read_colours(picture: Tensor) -> tuple[np.ndarray, str, dict[str, str]]:
+    """Labels (H, W), the palette's name, and the colours that it lacks.
 
     A blend of two class colours often lies nearest to a third class. So only flat areas and exact colours say which
-    classes are in use, and any other pixel that is not close to one of those joins the nearest area.
+    classes are in use, and any other pixel that is not close to one of those is unsure.
     """
-    levels = (picture.clamp(0, 1) * 255).round().byte().cpu().numpy()
-    codes, colour_of, counts = np.unique(
-        np.tensordot([65536, 256, 1], levels, 1), return_inverse=True, return_counts=True
-    )
-    colour_of = colour_of.reshape(levels.shape[1:])
+    code_of = by_strips(_colour_codes, picture)
+    codes, counts, flat_counts = _census(code_of)
     colours = torch.from_numpy(codes[:, None] >> [16, 8, 0] & 255).float()
-    is_flat = ndimage.morphological_gradient(levels, (1, 5, 5), mode="nearest").max(0) <= FLAT
-    flat_counts = np.bincount(colour_of[is_flat], minlength=len(codes))
 
     palettes = _palettes()
     matches = {name: _nearest(colours, palette) for name, (palette, _) in palettes.items()}
     name = max(matches, key=lambda name: (counts * (1 - matches[name][0] / CLOSE).clip(0)).sum())
     (palette, ids), (gap, entry) = palettes[name], matches[name]
 
-    least = MIN_SHARE * colour_of.size
+    least = MIN_SHARE * code_of.numel()
     is_unknown = (gap > CLOSE) & (flat_counts > 5 * least)
     if (
-        counts[(gap <= CLOSE) | is_unknown].sum() < 0.5 * colour_of.size
+        counts[(gap <= CLOSE) | is_unknown].sum() < 0.5 * code_of.numel()
         or not counts[(gap <= CLOSE) & (entry > 0)].any()
     ):
         raise InputError(
@@ -88,10 +106,9 @@ def _read_colours(picture: Tensor) -> Reading:
     has_hard_edges = len(codes) <= len(palette)
     used = torch.from_numpy(evidence > (0 if has_hard_edges else min(least, evidence.max() / 2))).nonzero()[:, 0]
     used_gap, used_entry = _nearest(colours, palette[used])
-    labels = np.where(is_unknown, ids.numpy()[entry], ids[used].numpy()[used_entry])[colour_of]
-    unsure = ~(is_unknown | (used_gap <= 2 * CLOSE))[colour_of]
-    if unsure.any():
-        labels = labels[nearest_known(~unsure)]
+    label_of = np.zeros(codes[-1] + 1, np.uint8)
+    in_use = np.where(used_gap <= 2 * CLOSE, ids[used].numpy()[used_entry], UNSURE)
+    label_of[codes] = np.where(is_unknown, ids.numpy()[entry], in_use)
     names = list(LABEL_OF)
     unknown = {f"{codes[i]:06x}": names[ids[entry[i]]] for i in np.flatnonzero(is_unknown)}
-    return Reading(torch.from_numpy(labels), f"{name} colours", unknown)
+    return label_of[code_of.numpy()], name, unknown

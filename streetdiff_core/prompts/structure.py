@@ -100,7 +100,7 @@ class PictureSource:
         self.sphere, self.kind, self.scenes, self.report = Sphere.of(pictures, name), kind, len(pictures), ""
         if kind.endswith("segmentation"):
             readings = [read_segmentation(picture) for picture in pictures]
-            self.maps = torch.stack([reading.labels for reading in readings])[:, None].float()
+            self.maps = torch.stack([reading.labels.byte() for reading in readings])[:, None].float()
             self.report = "\n".join(dict.fromkeys(reading.report() for reading in readings))
         elif kind == "tile":
             self.maps = pictures
@@ -165,7 +165,7 @@ class Structure:
 
 
 def plan_structures(scene: Scene, segmentation_control: Any, contour_control: Any) -> list[Structure]:
-    """A plan's usual lead. Its lines keep window rows from bowing on the segmentation's flat facades."""
+    """A plan's usual guides. The lines keep window rows from bowing on the segmentation's flat facades."""
     wanted = zip((segmentation_control, contour_control), PLAN_STRENGTHS.items(), strict=True)
     return [Structure(control, PlanSource(scene, kind), strength) for control, (kind, strength) in wanted if control]
 
