@@ -145,7 +145,7 @@ def test_a_node_wired_to_a_figure_that_cannot_be_taken_shows_why_and_the_others_
     figures = g.Score(panorama=g.EmptyImage(width=64, height=32, color=0x808080))
     overlap, coverage = (g.PreviewAny(source=figures[number]).node for number in (1, 3))
     run_in_the_browser(server, page, g)
-    page.wait_for_function("id => app.nodeOutputs[id]?.text[0] === '1.0'", arg=coverage)
+    page.wait_for_function("id => app.nodeOutputs[id]?.text?.[0] === '1.0'", arg=coverage)
     page.wait_for_function("app.lastExecutionError")
     error = page.evaluate("app.lastExecutionError")
     assert error["node_id"] == overlap
