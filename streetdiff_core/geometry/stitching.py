@@ -71,22 +71,32 @@ def _covered(rig: Rig) -> Tensor:
 
 def covered_pitch(rig: Rig) -> float:
     """How many degrees from the horizon a rig covers all the way round."""
-    gaps = PROBE.pitches()[~_covered(rig).all(1)]
+    return _pitch_all_round(_covered(rig))
+
+
+def _pitch_all_round(covered: Tensor) -> float:
+    gaps = PROBE.pitches()[~covered.all(1)]
     return max(0, float(gaps.abs().min()) - 0.5) if len(gaps) else 90.0
 
 
 def covered_band(rig: Rig, width: int) -> Sphere:
     """The tallest band that a rig covers all the way round, or the lowest that a panorama may be."""
-    if (pitch := covered_pitch(rig)) == 90:
+    return _band(covered_pitch(rig), width)
+
+
+def _band(pitch: float, width: int) -> Sphere:
+    if pitch == 90:
         return Sphere.spanning(width)
     return Sphere(width, max(2 * int(width * pitch / 360), math.ceil(width / 8)))
 
 
 def fitting_grid(rig: Rig, width: int) -> Sphere:
     """The covered band, if the views fill it and show little else. Otherwise the whole sphere."""
-    band, pitches = covered_band(rig, width), PROBE.pitches()
-    seen = _covered(rig).float().mean(1) * pitches.deg2rad().cos()
-    is_filled = band.max_pitch <= covered_pitch(rig)
+    covered, pitches = _covered(rig), PROBE.pitches()
+    reach = _pitch_all_round(covered)
+    band = _band(reach, width)
+    seen = covered.float().mean(1) * pitches.deg2rad().cos()
+    is_filled = band.max_pitch <= reach
     holds_most = seen[pitches.abs() <= band.max_pitch].sum() >= BAND_SHARE * seen.sum()
     return band if is_filled and holds_most else Sphere.spanning(width)
 

@@ -39,8 +39,12 @@ def at_first_stop(rig: Rig) -> list[int]:
     return numbers
 
 
+def has_several_stops(rig: Rig) -> bool:
+    return len(at_first_stop(rig)) < len(rig)
+
+
 def require_one_stop(rig: Rig, remedy: str = "Use the cameras of one stop") -> None:
-    if len(at_first_stop(rig)) < len(rig):
+    if has_several_stops(rig):
         raise InputError(
             f"rig: its cameras stand at different stops, {spread(rig):.1f} m apart, which one panorama cannot show. "
             f"{remedy}."

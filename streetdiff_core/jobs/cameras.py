@@ -38,7 +38,7 @@ def paint_cameras(backend: Backend, job: Cameras) -> list[Street360]:
     """The panorama gives every camera its first look."""
     family, geometry = backend.family, scene_of(job.structures)
     assert geometry
-    cameras, level = job.native_cameras(family, job.rig), job.noise_level or family.noise_level
+    cameras, level = job.native_cameras(family, job.rig), job.level(family)
     scenes = job.scenes(job.view_pixels(family, job.rig), panorama=job.panoramas)
     backend.expect(len(scenes) * len(cameras))
     panoramas, streets = given_or_drafted(backend, job, job.panoramas), []

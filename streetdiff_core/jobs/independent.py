@@ -38,7 +38,7 @@ def paint_independently(backend: Backend, job: IndependentViews) -> list[Street3
 
 def _scene(backend: Backend, job: IndependentViews, scene: int) -> Street360:
     painter, cameras = job.painter(backend, scene), job.native_cameras(backend.family, job.rig)
-    level = job.noise_level or backend.family.noise_level
+    level = job.level(backend.family)
     before = [] if job.panoramas is None else extract(of_scene(job.panoramas, scene), cameras)
     raw: dict[int, Tensor] = {}
     for chunk, place in painter.chunks(dict(enumerate(cameras))):

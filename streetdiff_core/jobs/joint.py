@@ -47,7 +47,7 @@ def _scene(backend: JointBackend, job: Joint, scene: int) -> Street360:
     batches = [Batch(ensemble.cameras, draws, _hints(job.structures, ensemble.cameras, scene), places=places)]
     if job.panoramas is not None:
         latents = codec.encode(torch.cat(extract(of_scene(job.panoramas, scene), ensemble.cameras)).clamp(0, 1))
-        batches[0] = replace(batches[0], latents=latents, noise_level=job.noise_level or codec.family.noise_level)
+        batches[0] = replace(batches[0], latents=latents, noise_level=job.level(codec.family))
     if ensemble.sphere:
         hints = _hints(job.panorama_structures or job.structures, [ensemble.sphere], scene)
         batches.insert(0, Batch([ensemble.sphere], draws, hints, wraps=True))

@@ -13,7 +13,7 @@ from ..geometry.projection import extract
 from ..geometry.rigs import Rig, ring
 from ..geometry.sphere import Sphere
 from ..geometry.stitching import by_camera, stitched_bands
-from ..geometry.stops import at_first_stop
+from ..geometry.stops import has_several_stops
 from ..metrics.consistency import detail, overlap_psnr, step_ratio
 from ..metrics.summary import FLAT, Summary
 
@@ -69,14 +69,10 @@ def _mean(figures: Sequence[Figure]) -> Figure:
     return missing[0] if missing else fmean(figure for figure in figures if not isinstance(figure, Missing))
 
 
-def _has_several_stops(rig: Rig) -> bool:
-    return len(at_first_stop(rig)) < len(rig)
-
-
 def _seam_and_coverage(
     panoramas: Sequence[Tensor], scenes: Sequence[Sequence[Tensor]], rig: Rig
 ) -> tuple[Figure, Figure]:
-    if not panoramas and _has_several_stops(rig):
+    if not panoramas and has_several_stops(rig):
         missing = Missing("the views come from different stops, so they make no panorama. Connect one")
         return missing, missing
     summaries = [Summary.of([panorama]) for panorama in panoramas]
@@ -96,7 +92,7 @@ def _overlap(views: Sequence[Tensor], rig: Rig) -> Figure:
     if len(rig) == 1:
         return Missing("the rig has one camera. Use two or more that overlap")
     if math.isnan(decibels := overlap_psnr(views, rig)):
-        cause = "come from different stops, and those of one stop " if _has_several_stops(rig) else ""
+        cause = "come from different stops, and those of one stop " if has_several_stops(rig) else ""
         return Missing(f"the views {cause}do not overlap")
     return Missing("the views are blank") if _are_one_colour(views) else decibels
 
@@ -114,7 +110,7 @@ def _detail(views: Iterable[Tensor], rig: Rig) -> Figure:
 
 def _detail_through(rig: Rig, panorama: Tensor) -> Figure:
     """Through those cameras that look at the panorama, and not past a band's edge."""
-    if _has_several_stops(rig):
+    if has_several_stops(rig):
         return Missing("the rig's cameras stand at different stops, which one panorama cannot show")
     sphere = Sphere.of(panorama)
     cameras = tuple(camera for camera in rig.cameras if sphere.is_full or abs(camera.pitch) < sphere.max_pitch)

@@ -74,6 +74,9 @@ class ViewSampling(Sampling):
         super().__post_init__()
         require_limits(noise_level=self.noise_level, sample_size=self.sample_size, views_at_once=self.views_at_once)
 
+    def level(self, family: Family) -> float:
+        return self.noise_level or family.noise_level
+
     def native_cameras(self, family: Family, rig: Rig) -> list[Camera]:
         return [family.native_camera(camera, self.sample_size) for camera in rig.cameras]
 

@@ -59,8 +59,8 @@ MINI = Family("the mini", 128, 512, LATENT_SCALE, cfg=2.0)
 FAMILY_BY_TEXT_WIDTH = {TEXT_WIDTH: MINI, 768: SD15, 1024: SD2, 1280: SDXL, 2048: SDXL}
 
 
-def require_text_to_image(input_channels: int, latent_channels: int = 4) -> None:
-    if input_channels != latent_channels:
+def require_text_to_image(input_channels: int) -> None:
+    if input_channels != 4:
         raise InputError(
             f"model is an inpainting or image-editing checkpoint ({input_channels} input channels), "
             "which needs a picture to start from. Load its ordinary text-to-image version."
