@@ -15,8 +15,8 @@ from streetdiff_core.geometry.cameras import Lens
 from streetdiff_core.geometry.rigs import Rig
 from streetdiff_core.pictures import write_picture
 from streetdiff_core.prompts.structure import PlanSource, Render
+from streetdiff_core.render.shaping import frames_of
 from streetdiff_core.sampling.blending import fill_in
-from streetdiff_core.scene.shaping import frames_of
 from training.evaluation.results import Result
 from training.evaluation.scores import Judges, Tally
 from training.pretrained import DINO, Embedder, Segmenter

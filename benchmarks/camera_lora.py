@@ -12,7 +12,7 @@ from streetdiff_core.geometry.filters import cell_centres
 from streetdiff_core.geometry.rigs import Rig, car
 from streetdiff_core.jobs.independent import IndependentViews, paint_independently
 from streetdiff_core.pictures import write_picture
-from streetdiff_core.scene.shading import Shader
+from streetdiff_core.render.shading import Shader
 from training import train_camera
 from training.loop import Run, train
 from training.render_streets import FIRST_SEED

@@ -14,8 +14,8 @@ from streetdiff_core.jobs.cameras import Cameras, paint_cameras
 from streetdiff_core.jobs.independent import IndependentViews, paint_independently
 from streetdiff_core.metrics.consistency import detail, shared_surface_psnr
 from streetdiff_core.pictures import write_picture
+from streetdiff_core.render.transfer import Painted
 from streetdiff_core.sampling.panorama import panorama_grid
-from streetdiff_core.scene.transfer import Painted
 
 from .streets import UnseenStreet
 

@@ -14,9 +14,9 @@ import torch
 from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.maps.sources import MapSettings, read_map
 from streetdiff_core.prompts.structure import hints_for, plan_structures
+from streetdiff_core.render.scene import Scene
 from streetdiff_core.sampling.backend import SD15 as FAMILY
 from streetdiff_core.sampling.panorama import panorama_grid
-from streetdiff_core.scene.render import Scene
 from tools.comfy_server import Server, running
 from tools.downloads import SD15
 from tools.graph import Graph, Link, Prompt, api_prompt

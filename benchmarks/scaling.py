@@ -19,10 +19,10 @@ from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.maps.painted import base_map
 from streetdiff_core.pictures import write_picture
-from streetdiff_core.scene.looks import Look
-from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.render import Scene
-from streetdiff_core.scene.shading import Shader
+from streetdiff_core.plan.presets import PresetStreet
+from streetdiff_core.render.looks import Look
+from streetdiff_core.render.scene import Scene
+from streetdiff_core.render.shading import Shader
 from tools.comfy_server import Server, running
 from tools.graph import Graph, Link
 from tools.run import ROOT
@@ -123,7 +123,7 @@ COMMANDS = {
 
 def write_inputs(folder: Path) -> None:
     for n, width in WIDTHS.items():
-        scenes = [Scene(Street.drawn(500 + index).plan()) for index in range(n)]
+        scenes = [Scene(PresetStreet.drawn(500 + index).plan()) for index in range(n)]
         for index, scene in enumerate(scenes):
             write_picture(Shader(scene, Look()).picture(Sphere.spanning(512)), folder / f"photos{n}/{index}.png")
         frame = scenes[0].view(Sphere.spanning(width))

@@ -11,11 +11,11 @@ import torch
 from streetdiff_core.geometry.rigs import Rig, car
 from streetdiff_core.maps.sources import MapSettings, read_map
 from streetdiff_core.maps.tables import kind_of
-from streetdiff_core.scene.plan import Plan, Prop
-from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.refiner import BUNDLED, Refiner, vehicle_mask
-from streetdiff_core.scene.render import Frame
-from streetdiff_core.scene.shaping import frames_of
+from streetdiff_core.plan.plan import Plan, Prop
+from streetdiff_core.plan.presets import PresetStreet
+from streetdiff_core.render.refiner import BUNDLED, Refiner, vehicle_mask
+from streetdiff_core.render.scene import Frame
+from streetdiff_core.render.shaping import frames_of
 
 SIZE = 400
 
@@ -26,7 +26,7 @@ def pooled_iou(pairs: Iterable[tuple[Frame, Frame]]) -> float:
 
 
 def procedural_iou(shapes: str, streets: int, refiner: Refiner | None = None) -> float:
-    cameras, plans = car(SIZE).cameras, [Street.drawn(seed).plan() for seed in range(streets)]
+    cameras, plans = car(SIZE).cameras, [PresetStreet.drawn(seed).plan() for seed in range(streets)]
     renders = ((frames_of(plan, cameras, shapes, refiner), frames_of(plan, cameras, "modelled")) for plan in plans)
     return pooled_iou(pair for ours, true in renders for pair in zip(ours, true, strict=True))
 

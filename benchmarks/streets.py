@@ -10,15 +10,15 @@ from streetdiff_core.diffusers_backend.models import Parts
 from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.jobs.independent import IndependentViews, paint_independently
 from streetdiff_core.jobs.joint import Joint, sample_jointly
+from streetdiff_core.plan.plan import Viewpoint
+from streetdiff_core.plan.presets import PRESETS, PresetStreet
 from streetdiff_core.prompts.places import STREET, Wording
 from streetdiff_core.prompts.structure import plan_structures
+from streetdiff_core.render.looks import Look
+from streetdiff_core.render.scene import Scene
+from streetdiff_core.render.shading import Shader
 from streetdiff_core.sampling.joint import Ensemble
 from streetdiff_core.sampling.views import Street360
-from streetdiff_core.scene.looks import Look
-from streetdiff_core.scene.plan import Viewpoint
-from streetdiff_core.scene.presets import PRESETS, Street
-from streetdiff_core.scene.render import Scene
-from streetdiff_core.scene.shading import Shader
 from training.branches import Branches
 
 GOLDEN_ANGLE = 137.5  # turns each street, so that its vanishing points do not sit on the joins
@@ -30,7 +30,7 @@ class UnseenStreet:
         self.preset = preset
         street_type = list(PRESETS)[seed % len(PRESETS)]
         viewpoint = Viewpoint(heading=turned * seed * GOLDEN_ANGLE % 360)
-        self.scene = Scene(Street(street_type, seed, viewpoint=viewpoint).plan())
+        self.scene = Scene(PresetStreet(street_type, seed, viewpoint=viewpoint).plan())
         self.structures = plan_structures(self.scene, mini.controlnet, mini.controlnet)
         wording = Wording("", f"{self.look.time}, {self.look.weather}").by_place()
         self.places = {place: mini.encode_text(text) for place, text in wording.items()}

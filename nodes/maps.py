@@ -8,11 +8,11 @@ from torch import Tensor
 from ..streetdiff_core import pictures
 from ..streetdiff_core.errors import InputError
 from ..streetdiff_core.jobs.map_plan import MapReading, read_plan
-from ..streetdiff_core.maps.plan_file import plan_from_json, plan_to_json
 from ..streetdiff_core.maps.sources import MAP_LIMITS, MAPS, PICTURES, MapSettings, MapSource, read_map
-from ..streetdiff_core.scene.overhead import span_of, top_down
-from ..streetdiff_core.scene.presets import LIMITS
-from ..streetdiff_core.scene.render import Scene
+from ..streetdiff_core.plan.file import plan_from_json, plan_to_json
+from ..streetdiff_core.plan.presets import LIMITS
+from ..streetdiff_core.render.overhead import span_of, top_down
+from ..streetdiff_core.render.scene import Scene
 from .choices import auto_input, choice_input, chosen
 from .host.files import input_file, input_names
 from .sockets import CATEGORY, PlanType, from_image, seed_input, to_image

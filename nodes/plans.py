@@ -7,11 +7,11 @@ from comfy_api.v0_0_2 import io, ui
 from ..streetdiff_core.geometry.rigs import Rig
 from ..streetdiff_core.geometry.sphere import MAX_PANORAMA_WIDTH, Sphere
 from ..streetdiff_core.jobs.render import LAYERS, Rendering, render_layers
-from ..streetdiff_core.scene.overhead import top_down
-from ..streetdiff_core.scene.plan import Plan, Viewpoint
-from ..streetdiff_core.scene.presets import LIMITS, PRESETS, Street
-from ..streetdiff_core.scene.render import Scene
-from ..streetdiff_core.scene.shaping import SHAPES
+from ..streetdiff_core.plan.plan import Plan, Viewpoint
+from ..streetdiff_core.plan.presets import LIMITS, PRESETS, PresetStreet
+from ..streetdiff_core.render.overhead import top_down
+from ..streetdiff_core.render.scene import Scene
+from ..streetdiff_core.render.shaping import SHAPES
 from .choices import auto_input, chosen
 from .sockets import CATEGORY, PlanType, RigType, seed_input, to_image, to_image_list
 
@@ -43,7 +43,7 @@ class StreetPlan(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         controls = (
             io.Float.Input(
-                name, default=getattr(Street, name), min=low, max=high, step=0.05, tooltip=CONTROL_TIPS[name]
+                name, default=getattr(PresetStreet, name), min=low, max=high, step=0.05, tooltip=CONTROL_TIPS[name]
             )
             for name, (low, high) in LIMITS.items()
         )
@@ -59,7 +59,7 @@ class StreetPlan(io.ComfyNode):
             description="A seeded street layout, shown from above with the camera in red.",
             inputs=[
                 io.Combo.Input(
-                    "street_type", options=list(PRESETS), default=Street.preset, tooltip="How the roads run."
+                    "street_type", options=list(PRESETS), default=PresetStreet.preset, tooltip="How the roads run."
                 ),
                 seed_input("Places the buildings, vehicles and trees."),
                 *controls,
@@ -71,7 +71,7 @@ class StreetPlan(io.ComfyNode):
     @classmethod
     def execute(cls, street_type: str, **controls: Any) -> io.NodeOutput:
         viewpoint = Viewpoint(**{name: controls.pop(f"camera_{name}") for name in VIEWPOINT_INPUTS})
-        plan = Street(street_type, **controls, viewpoint=viewpoint).plan()
+        plan = PresetStreet(street_type, **controls, viewpoint=viewpoint).plan()
         preview = to_image(top_down(Scene(plan))[None])
         return io.NodeOutput(plan, preview, ui=ui.PreviewImage(preview, cls=cls))
 

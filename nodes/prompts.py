@@ -8,10 +8,10 @@ from torch import Tensor
 
 from ..streetdiff_core.errors import InputError
 from ..streetdiff_core.jobs.structure import ALL_KINDS, TRANSFORMER_END, UNET_END, Control, Guiding, make_structure
+from ..streetdiff_core.plan.plan import Plan
 from ..streetdiff_core.prompts.headings import FEATHER, HeadingText
 from ..streetdiff_core.prompts.places import Wording
 from ..streetdiff_core.prompts.structure import Structure, backdrop_for
-from ..streetdiff_core.scene.plan import Plan
 from .choices import auto_input, choice_input, chosen, custom
 from .host.conditioning import with_heading, with_places
 from .host.control import ControlNet

@@ -38,7 +38,7 @@ def rig(name, size):
 
 def rendering(width=0, cameras=None, shapes="modelled"):
     size = {"size": "custom", "width": width, "height": width // 2} if width else {"size": "auto"}
-    plan = part("streetdiff_core.scene.presets").Street().plan()
+    plan = part("streetdiff_core.plan.presets").Street().plan()
     return part("nodes.plans").BEVToSeg, {"plan": plan, "shapes": shapes, "size": size, "rig": cameras}
 
 

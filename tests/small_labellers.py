@@ -5,7 +5,7 @@ import json
 import torch
 import transformers as tf
 
-from streetdiff_core.scene.classes import ADE20K
+from streetdiff_core.render.classes import ADE20K
 from tools.run import HOST
 
 LAYERS = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}

@@ -10,7 +10,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 from transformers import SegformerConfig, SegformerForSemanticSegmentation, SegformerImageProcessor
 
-from streetdiff_core.scene.refiner import Refiner
+from streetdiff_core.render.refiner import Refiner
 from training import train_camera, train_refiner
 from training.silhouettes import PseudoLabelled, procedural_pair
 

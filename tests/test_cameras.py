@@ -15,14 +15,14 @@ from streetdiff_core.geometry.sphere import Sphere, heading_matrix
 from streetdiff_core.jobs.cameras import Cameras, paint_cameras
 from streetdiff_core.jobs.independent import IndependentViews, paint_independently
 from streetdiff_core.metrics.consistency import edge_match, psnr, shared_surface_psnr
+from streetdiff_core.plan.plan import Area, Plan, Prop, Viewpoint
+from streetdiff_core.plan.presets import PresetStreet
 from streetdiff_core.prompts.structure import plan_structures
-from streetdiff_core.scene.plan import Area, Plan, Prop, Viewpoint
-from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.refiner import vehicle_mask
-from streetdiff_core.scene.render import Scene
-from streetdiff_core.scene.shading import Shader
-from streetdiff_core.scene.shaping import frames_of
-from streetdiff_core.scene.transfer import Painted
+from streetdiff_core.render.refiner import vehicle_mask
+from streetdiff_core.render.scene import Scene
+from streetdiff_core.render.shading import Shader
+from streetdiff_core.render.shaping import frames_of
+from streetdiff_core.render.transfer import Painted
 
 
 def pixel_of(camera, point):
@@ -85,7 +85,7 @@ def test_stops_follow_an_arc():
 
 
 def test_colours_travel_with_their_surfaces_and_never_through_things():
-    scene = Scene(Street(traffic=1, viewpoint=Viewpoint(2, 1, heading=20)).plan())
+    scene = Scene(PresetStreet(traffic=1, viewpoint=Viewpoint(2, 1, heading=20)).plan())
     first, second = map(scene.view, Rig(car(256).cameras[:1]).along_path(2, 5, 5).cameras)
 
     def paint(frame):

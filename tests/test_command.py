@@ -10,11 +10,11 @@ import pytest
 from PIL import Image
 
 from streetdiff_core.cli.main import main
-from streetdiff_core.maps.plan_file import plan_to_json
 from streetdiff_core.metrics.consistency import psnr
 from streetdiff_core.pictures import read_picture
-from streetdiff_core.scene.plan import Viewpoint
-from streetdiff_core.scene.presets import Street
+from streetdiff_core.plan.file import plan_to_json
+from streetdiff_core.plan.plan import Viewpoint
+from streetdiff_core.plan.presets import PresetStreet
 from tools.run import ROOT
 
 QUICK = ["--steps", "2", "--size", "64"]
@@ -43,7 +43,7 @@ def test_generate_writes_its_files_and_follows_its_seed(tmp_path):
 
 @pytest.mark.parametrize(("north", "bearings"), [(100, [b"290.00"]), (0, [b"30.00"]), (None, [])])
 def test_a_panorama_has_a_compass_bearing_where_its_plan_knows_north(tmp_path, north, bearings):
-    plan = replace(Street("alley").plan(), viewpoint=Viewpoint(heading=30), north=north)
+    plan = replace(PresetStreet("alley").plan(), viewpoint=Viewpoint(heading=30), north=north)
     (tmp_path / "plan.json").write_text(plan_to_json(plan))
     assert run("generate", "--plan", tmp_path / "plan.json", "--out", tmp_path / "out", "--steps", 1, "--size", 32) == 0
     xmp = Image.open(tmp_path / "out/panorama.jpg").info["xmp"]

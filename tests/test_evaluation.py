@@ -20,10 +20,10 @@ from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.metrics.consistency import detail, overlap_psnr, seam_ratio
 from streetdiff_core.metrics.summary import coverage
 from streetdiff_core.pictures import to_image, write_picture
-from streetdiff_core.scene.looks import Look
-from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.render import Scene
-from streetdiff_core.scene.shading import Shader
+from streetdiff_core.plan.presets import PresetStreet
+from streetdiff_core.render.looks import Look
+from streetdiff_core.render.scene import Scene
+from streetdiff_core.render.shading import Shader
 from training import evaluate
 from training.evaluation import distributions
 from training.evaluation.distributions import frechet_distance, inception_score, kernel_distance
@@ -99,7 +99,7 @@ def folders(tmp_path_factory):
     """Real panoramas, and views as a peer writes them: true ones with an error of their own, and a blurred copy."""
     root, rig = tmp_path_factory.mktemp("results"), ring(64)
     for seed in range(3):
-        shader = Shader(Scene(Street(seed=seed).plan()), Look(seed=seed))
+        shader = Shader(Scene(PresetStreet(seed=seed).plan()), Look(seed=seed))
         write_picture(shader.picture(Sphere(512, 256)), root / f"real/{seed:04}.jpg")
         for index, camera in enumerate(rig.cameras):
             view = shader.picture(camera).roll(index % 2, 2)

@@ -24,8 +24,8 @@ from streetdiff_core.geometry.stitching import stitch
 from streetdiff_core.maps.sources import MapSettings, read_map, read_rig
 from streetdiff_core.maps.tables import Tables
 from streetdiff_core.pictures import read_picture
-from streetdiff_core.scene.overhead import top_down
-from streetdiff_core.scene.render import Scene
+from streetdiff_core.render.overhead import top_down
+from streetdiff_core.render.scene import Scene
 
 TRIES = int(os.environ.get("STREETDIFF_FUZZ", 60))
 RELEASED = Path(__file__).with_name("released") / "0.3.0"

@@ -12,12 +12,12 @@ from scipy import ndimage
 from streetdiff_core.errors import InputError
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.pictures import pixels_of, read_picture, to_image, to_tensor
+from streetdiff_core.plan.presets import PRESETS, PresetStreet
 from streetdiff_core.prompts import cityscapes
 from streetdiff_core.prompts.palettes import read_segmentation
 from streetdiff_core.prompts.structure import PictureSource
-from streetdiff_core.scene.classes import ADE20K
-from streetdiff_core.scene.presets import PRESETS, Street
-from streetdiff_core.scene.render import Scene
+from streetdiff_core.render.classes import ADE20K
+from streetdiff_core.render.scene import Scene
 
 DOWN, ACROSS = torch.meshgrid(torch.linspace(-1, 1, 192), torch.linspace(-1, 1, 512), indexing="ij")
 LIGHTS = {
@@ -127,7 +127,7 @@ def test_resized_class_ids_invent_no_class(numbering, size, method):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_our_own_class_pictures_come_back(preset):
-    labels = Scene(Street(preset).plan()).view(Sphere(256, 64)).labels()
+    labels = Scene(PresetStreet(preset).plan()).view(Sphere(256, 64)).labels()
     assert torch.equal(read_segmentation(labels.expand(3, -1, -1) / 255).labels, labels)
 
 

@@ -13,7 +13,9 @@ from tools.run import HOST, ROOT
 LAYERS = [
     "errors documents files profiles pictures",
     "geometry mini",
-    "scene",
+    "plan",
+    "mesh",
+    "render",
     "prompts attention",
     "maps sampling metrics formats",
     "jobs",

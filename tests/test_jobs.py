@@ -25,11 +25,11 @@ from streetdiff_core.jobs.street import WholeStreet, paint_street
 from streetdiff_core.jobs.views import Views, paint_views
 from streetdiff_core.metrics.consistency import psnr
 from streetdiff_core.pictures import read_picture
+from streetdiff_core.plan.presets import PresetStreet
 from streetdiff_core.prompts.places import STREET, Wording
 from streetdiff_core.prompts.structure import PlanSource, Structure
+from streetdiff_core.render.scene import Scene
 from streetdiff_core.sampling.backend import SDXL
-from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.render import Scene
 from tools.run import ROOT
 
 from .backends import PLACES, Copier, Inker
@@ -59,7 +59,7 @@ def test_a_day_restyled_to_night_has_every_belt_of_sky_at_most_half_as_bright(mi
     places = {place: mini.encode_text(text) for place, text in Wording("a street", "clear night").by_place().items()}
     backend = DiffusersBackend(mini, places[STREET], mini.encode_text(""), 8, 2, places=places)
     night = paint_views(backend, Views(rig=sphere(128), panoramas=day, noise_level=1, restyle=True))[0].panorama
-    is_sky = Scene(Street("crossroads", seed=3).plan()).view(Sphere(512, 256)).distance.isinf()
+    is_sky = Scene(PresetStreet("crossroads", seed=3).plan()).view(Sphere(512, 256)).distance.isinf()
     for top in range(0, 112, 8):
         before, after = (picture[:, top : top + 8][:, is_sky[top : top + 8]].mean() for picture in (day[0], night))
         assert after < before / 2, top
@@ -131,7 +131,7 @@ def test_light_above_white_survives_unless_it_is_painted_over():
 
 
 def test_cameras_that_stand_apart_in_a_plan_are_painted_from_their_own_places():
-    plan = Structure(None, PlanSource(Scene(Street().plan()), "segmentation"))
+    plan = Structure(None, PlanSource(Scene(PresetStreet().plan()), "segmentation"))
     rig = Rig(car(64).cameras[:2]).along_path(2, 8)
     job = Views(structures=[plan], rig=rig, panoramas=smooth(256))
     (street,), (carried,) = paint_views(backend := Copier(), job), paint_cameras(Copier(), job.step(Cameras))

@@ -23,7 +23,7 @@ from streetdiff_core.jobs.render import Rendering, render_layers
 from streetdiff_core.jobs.repaint import Masked, Repaint, repaint
 from streetdiff_core.jobs.score import Scoring, score
 from streetdiff_core.jobs.stitch import Stitching, stitch_views
-from streetdiff_core.scene.presets import Street
+from streetdiff_core.plan.presets import PresetStreet
 from tools.run import ROOT
 
 from .backends import PLACES, Copier
@@ -51,7 +51,9 @@ def pasted(size):
 
 
 def rendered(**job):
-    return [picture for layer in render_layers(Rendering(plan=Street().plan(), **job)).values() for picture in layer]
+    return [
+        picture for layer in render_layers(Rendering(plan=PresetStreet().plan(), **job)).values() for picture in layer
+    ]
 
 
 def repainted():
@@ -114,7 +116,7 @@ def test_a_result_that_the_available_memory_cannot_hold_is_refused_before_any_wo
     with pytest.raises(InputError, match=r"needs 1.61 GB of memory, and 1.50 GB is available. Lower batch_size"):
         refine(backend, Refine(panoramas=PANORAMAS[:1], width=16384))
     with pytest.raises(InputError, match=r"needs 3.77 GB.* Lower the size, or free some memory"):
-        render_layers(Rendering(plan=Street().plan(), sphere=Sphere.spanning(10240)))
+        render_layers(Rendering(plan=PresetStreet().plan(), sphere=Sphere.spanning(10240)))
     assert not backend.expected
 
 

@@ -19,13 +19,13 @@ from streetdiff_core.maps.bev import GRID
 from streetdiff_core.maps.blobs import props_of
 from streetdiff_core.maps.grid import Grid
 from streetdiff_core.maps.painted import KEY, base_map
-from streetdiff_core.maps.plan_file import plan_from_json, plan_to_json
 from streetdiff_core.maps.sources import MapSettings, picture_plan, read_map, read_rig
 from streetdiff_core.maps.survey import Survey, standing_at
 from streetdiff_core.maps.tables import Tables
-from streetdiff_core.scene.mesh import footprint
-from streetdiff_core.scene.plan import Prop, Viewpoint
-from streetdiff_core.scene.presets import Street
+from streetdiff_core.mesh.mesh import footprint
+from streetdiff_core.plan.file import plan_from_json, plan_to_json
+from streetdiff_core.plan.plan import Prop, Viewpoint
+from streetdiff_core.plan.presets import PresetStreet
 
 BARE = MapSettings(dress=False)
 FINE = Grid((400, 400), 0.1, (200, 200))
@@ -241,7 +241,7 @@ def test_a_singular_intrinsic_matrix_is_named():
 
 
 def test_a_plan_file_keeps_everything_and_names_mistakes():
-    plan = replace(Street("suburb").plan(), north=30.0, credit="© someone")
+    plan = replace(PresetStreet("suburb").plan(), north=30.0, credit="© someone")
     text = plan_to_json(plan)
     again = plan_from_json(text, "plan")
     assert (
@@ -260,7 +260,7 @@ def test_a_plan_file_keeps_everything_and_names_mistakes():
 
 
 def test_a_camera_never_stays_inside_a_building_or_a_car():
-    plan = Street().plan()
+    plan = PresetStreet().plan()
     car, (x, y) = next(p for p in plan.props if p.kind == "car"), np.mean(plan.buildings[3].outline, 0)
     moved, survey = standing_at(plan, Viewpoint(x, y, heading=30)).viewpoint, Survey(plan)
     assert survey.grid.read(survey.road, (moved.x, moved.y)) and moved.heading == 30

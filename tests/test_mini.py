@@ -11,13 +11,13 @@ from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.jobs.draft import Draft, sample_draft
 from streetdiff_core.jobs.views import Views, paint_views
+from streetdiff_core.plan.presets import PresetStreet
 from streetdiff_core.prompts.headings import HeadingText
 from streetdiff_core.prompts.structure import plan_structures
-from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.render import Scene, boundaries
+from streetdiff_core.render.scene import Scene, boundaries
 
 BAND = Sphere(512, 128)
-SCENE = Scene(Street(seed=3).plan())
+SCENE = Scene(PresetStreet(seed=3).plan())
 
 
 @pytest.fixture(scope="module")

@@ -12,10 +12,10 @@ from PIL import Image
 from streetdiff_core.cli.main import main
 from streetdiff_core.errors import InputError
 from streetdiff_core.geometry.rigs import Rig, load_rig, ring
-from streetdiff_core.maps.plan_file import plan_from_json
 from streetdiff_core.maps.sources import MapSettings, read_map, read_rig
 from streetdiff_core.metrics.consistency import psnr
 from streetdiff_core.pictures import read_picture
+from streetdiff_core.plan.file import plan_from_json
 from streetdiff_core.prompts.palettes import read_segmentation
 from streetdiff_core.prompts.structure import KINDS, PictureSource, backdrop_for
 from tools.run import ROOT

@@ -8,8 +8,8 @@ from streetdiff_core.errors import InputError
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.maps.sources import MapSettings, read_map
 from streetdiff_core.maps.survey import Survey
-from streetdiff_core.scene.classes import ADE20K
-from streetdiff_core.scene.render import Scene
+from streetdiff_core.render.classes import ADE20K
+from streetdiff_core.render.scene import Scene
 
 BARE = MapSettings(dress=False)
 SQUARE = [(0, 0), (1, 0), (1, 1), (0, 1)]

@@ -16,7 +16,7 @@ from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.pictures import read_picture, write_picture
 from streetdiff_core.prompts.structure import PictureSource
-from streetdiff_core.scene.classes import class_colours
+from streetdiff_core.render.classes import class_colours
 from training.preparation.sources import Source, read_linear, read_source, tone_mapped
 
 FULL = Sphere(240, 120)

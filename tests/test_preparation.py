@@ -22,10 +22,10 @@ from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.maps.survey import standing_at
 from streetdiff_core.metrics.consistency import psnr
 from streetdiff_core.pictures import to_image, write_picture
-from streetdiff_core.scene.looks import Look
-from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.render import Scene
-from streetdiff_core.scene.shading import Shader
+from streetdiff_core.plan.presets import PresetStreet
+from streetdiff_core.render.looks import Look
+from streetdiff_core.render.scene import Scene
+from streetdiff_core.render.shading import Shader
 from training import prepare
 from training.data import read_rows
 from training.preparation import labels
@@ -41,12 +41,12 @@ BAND = Image.new("RGB", (256, 64))
 
 
 def street(seed, width=256):
-    return Shader(Scene(Street(seed=seed).plan()), Look(seed=seed)).picture(Sphere.spanning(width))
+    return Shader(Scene(PresetStreet(seed=seed).plan()), Look(seed=seed)).picture(Sphere.spanning(width))
 
 
 def frame_at(metres, seed=0):
     """Of a drive down `street(seed)`."""
-    plan = Street(seed=seed).plan()
+    plan = PresetStreet(seed=seed).plan()
     plan = standing_at(plan, replace(plan.viewpoint, x=plan.viewpoint.x + metres))
     return Shader(Scene(plan), Look(seed=seed)).picture(Sphere.spanning(256))
 

@@ -13,19 +13,19 @@ from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.geometry.rigs import cube, ring
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.pictures import read_picture, to_image, to_tensor
+from streetdiff_core.plan.presets import PresetStreet
 from streetdiff_core.prompts.headings import HeadingText, Regions, Text
 from streetdiff_core.prompts.palettes import CITYSCAPES, read_segmentation
 from streetdiff_core.prompts.structure import PictureSource, PlanSource, Structure, hints_for
-from streetdiff_core.scene.classes import ADE20K, class_colours, rgb
-from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.render import Scene
+from streetdiff_core.render.classes import ADE20K, class_colours, rgb
+from streetdiff_core.render.scene import Scene
 
 NAMES = ["unlabelled", *ADE20K]
 
 
 @pytest.fixture(scope="module")
 def frame():
-    return Scene(Street("T-junction", traffic=0.8).plan()).view(Sphere(1024, 256))
+    return Scene(PresetStreet("T-junction", traffic=0.8).plan()).view(Sphere(1024, 256))
 
 
 def text(length, seed):
@@ -121,7 +121,7 @@ def test_each_view_gets_its_part_of_an_image(frame):
 
 
 def test_plan_lines_are_rendered_for_each_camera_and_reach_the_poles():
-    alley = PlanSource(Scene(Street("alley").plan()), "contour")
+    alley = PlanSource(Scene(PresetStreet("alley").plan()), "contour")
     zoomed, overhead = hint(alley, [Camera.looking(30, 10, 20, 128), cube(128).cameras[4]]).pictures[:, 0]
     assert zoomed.unique().tolist() == [0, 1] and overhead.any()
     assert torch.nn.functional.avg_pool2d(zoomed[None], 4, 1).max() < 0.8  # still thin

@@ -16,7 +16,7 @@ from streetdiff_core.geometry.rigs import load_rig, ring
 from streetdiff_core.maps.sources import MapSettings, read_map
 from streetdiff_core.mini.architecture import load_mini
 from streetdiff_core.pictures import write_picture
-from streetdiff_core.scene.plan import Prop
+from streetdiff_core.plan.plan import Prop
 from training import paint, prepare, render_streets
 from training.data import read_rows
 from training.evaluation.results import read_results

@@ -16,11 +16,11 @@ from streetdiff_core.jobs.refine import Refine, refine
 from streetdiff_core.jobs.repaint import Aimed, Masked, Repaint, SeamAndPoles, repaint
 from streetdiff_core.jobs.views import Views, paint_views
 from streetdiff_core.metrics.consistency import seam_ratio
+from streetdiff_core.plan.presets import PresetStreet
 from streetdiff_core.prompts.places import Wording
 from streetdiff_core.prompts.structure import PictureSource, PlanSource, Structure
+from streetdiff_core.render.scene import Scene
 from streetdiff_core.sampling import painter
-from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.render import Scene
 
 from .backends import PLACES, Copier, Inker
 
@@ -122,7 +122,7 @@ def test_one_camera_repaints_one_direction_and_the_rest_keeps_its_pixels(heading
 
 
 def test_refinement_starts_low_unless_a_tile_controlnet_holds_it_and_sky_tiles_get_sky_text():
-    plan = Structure(None, PlanSource(Scene(Street("straight street", trees=0).plan()), "segmentation"))
+    plan = Structure(None, PlanSource(Scene(PresetStreet("straight street", trees=0).plan()), "segmentation"))
     after = refined(backend := Copier(places=PLACES), smooth(256), 768, structures=[plan])
     assert (after - smooth(768)[0]).abs().max() < 1 / 255 and {batch.noise_level for batch in backend.batches} == {0.35}
     assert {batch.places[0] for batch in backend.batches} == {"street", *PLACES} and max(

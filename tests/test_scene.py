@@ -11,19 +11,19 @@ from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.geometry.projection import extract
 from streetdiff_core.geometry.rigs import load_rig, ring
 from streetdiff_core.geometry.sphere import Sphere
-from streetdiff_core.scene.classes import ADE20K
-from streetdiff_core.scene.looks import Look
-from streetdiff_core.scene.plan import Area, Building, Plan, Prop, Viewpoint
-from streetdiff_core.scene.presets import LIMITS, PRESETS, Street
-from streetdiff_core.scene.raycast import cast
-from streetdiff_core.scene.render import Scene
-from streetdiff_core.scene.shading import Shader
-from streetdiff_core.scene.shapes import Surface
+from streetdiff_core.mesh.shapes import Surface
+from streetdiff_core.plan.plan import Area, Building, Plan, Prop, Viewpoint
+from streetdiff_core.plan.presets import LIMITS, PRESETS, PresetStreet
+from streetdiff_core.render.classes import ADE20K
+from streetdiff_core.render.looks import Look
+from streetdiff_core.render.raycast import cast
+from streetdiff_core.render.scene import Scene
+from streetdiff_core.render.shading import Shader
 
 LABEL = {name: index for index, name in enumerate(ADE20K, 1)}
 BLOCK = Building(1, ((10, -5), (20, -5), (20, 5), (10, 5)), 10.2)
 streets = st.builds(
-    Street, st.sampled_from(list(PRESETS)), st.integers(0, 2**64), **{k: st.floats(*v) for k, v in LIMITS.items()}
+    PresetStreet, st.sampled_from(list(PRESETS)), st.integers(0, 2**64), **{k: st.floats(*v) for k, v in LIMITS.items()}
 )
 
 
@@ -71,14 +71,14 @@ def test_every_street_starts_in_the_open_on_its_road(street):
 
 @pytest.mark.parametrize("preset", ["crossroads", "bend"])
 def test_culling_by_tiles_loses_nothing(preset):
-    mesh, origin, rays = Scene(Street(preset).plan()).mesh, torch.tensor([0.3, 0.2, 2]), Sphere(96, 48).rays()
+    mesh, origin, rays = Scene(PresetStreet(preset).plan()).mesh, torch.tensor([0.3, 0.2, 2]), Sphere(96, 48).rays()
     shuffled = torch.randperm(96 * 48, generator=torch.Generator().manual_seed(0))[:256]
     unculled = cast(mesh, origin, rays.flatten(0, 1)[shuffled].view(16, 16, 3))[1]  # each tile spans the sphere
     assert torch.allclose(cast(mesh, origin, rays)[1].flatten()[shuffled], unculled.flatten(), rtol=1e-4)
 
 
 def test_cameras_and_the_sphere_agree_with_one_depth_scale():
-    scene, cameras = Scene(Street().plan()), ring(64).cameras
+    scene, cameras = Scene(PresetStreet().plan()), ring(64).cameras
     sphere = scene.view(Sphere(1024, 512))
     cut = extract(torch.cat([sphere.labels()[None], sphere.depth_hint()])[None], cameras, nearest=True)
     for camera, (view,) in zip(cameras, cut, strict=True):
@@ -96,14 +96,14 @@ def test_a_wall_that_faces_the_camera_has_one_depth_level_well_above_the_skys():
 
 
 def test_markings_are_road_in_labels_and_drawn_in_lines():
-    frame = Scene(Street().plan()).view(Sphere(512, 128))
+    frame = Scene(PresetStreet().plan()).view(Sphere(512, 128))
     painted = (frame.surfaces == Surface.CROSSING) | (frame.surfaces == Surface.MARKING)
     assert painted.any() and (frame.labels()[painted] == LABEL["road"]).all()
     assert frame.lines()[0][painted].mean() > 0.1 and frame.lines().unique().tolist() == [0, 1]
 
 
 def test_a_control_changes_only_what_it_governs():
-    base = Street(traffic=0.3, trees=0.3)
+    base = PresetStreet(traffic=0.3, trees=0.3)
     plan, busier, taller = base.plan(), replace(base, traffic=0.9).plan(), replace(base, building_height=40).plan()
     assert busier.buildings == plan.buildings and set(plan.props) < set(busier.props)
     assert {p for p in busier.props if p.kind == "tree"} == {p for p in plan.props if p.kind == "tree"}
@@ -112,7 +112,7 @@ def test_a_control_changes_only_what_it_governs():
 
 
 def test_removing_one_object_leaves_the_others_as_they_were():
-    plan, sphere = Street().plan(), Sphere(256, 64)
+    plan, sphere = PresetStreet().plan(), Sphere(256, 64)
     nearest = min((p for p in plan.props if p.kind == "car"), key=lambda p: math.hypot(*p.position))
     scenes = Scene(plan), Scene(replace(plan, props=tuple(p for p in plan.props if p is not nearest)))
     before, after = (scene.view(sphere) for scene in scenes)
@@ -130,7 +130,7 @@ def test_props_are_not_boxes(kind, size):
 
 
 def test_looks_change_the_picture_as_their_names_say():
-    scene = Scene(Street().plan())
+    scene = Scene(PresetStreet().plan())
     day, night, snow = (
         Shader(scene, x).picture(Sphere(128, 32)) for x in (Look(), Look("night"), Look(weather="snow"))
     )

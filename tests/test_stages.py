@@ -18,12 +18,12 @@ from streetdiff_core.attention.modules import PARTS
 from streetdiff_core.attention.weights import FOLDERS
 from streetdiff_core.diffusers_backend.denoiser import estimate_clean
 from streetdiff_core.geometry.rigs import ring
+from streetdiff_core.plan.presets import PresetStreet
 from streetdiff_core.prompts.structure import hints_for, plan_structures
+from streetdiff_core.render.scene import Scene
 from streetdiff_core.sampling.joint import Ensemble
 from streetdiff_core.sampling.panorama import panorama_beside
 from streetdiff_core.sampling.wrapping import CircularConvolutions
-from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.render import Scene
 from tools.run import ROOT
 from training import render_streets, train_streetdiff
 from training.branches import Branches
@@ -91,7 +91,7 @@ def test_fresh_modules_and_loras_change_nothing(mini):
         Branches(mini, None, PARTS),
         Ensemble(mini.family, ring(), panorama_beside(mini.family, 32), 32),
     )
-    structures, text = plan_structures(Scene(Street().plan()), mini.controlnet, None), mini.encode_text("night")
+    structures, text = plan_structures(Scene(PresetStreet().plan()), mini.controlnet, None), mini.encode_text("night")
     record, sigma = {}, torch.tensor(2.0)
     for lenses, x in zip(ensemble.branches, (torch.randn(1, 4, 8, 32), torch.randn(8, 4, 8, 8)), strict=True):
         hints, is_panorama = hints_for(structures, lenses, 0), len(x) == 1

@@ -14,11 +14,11 @@ from streetdiff_core.diffusers_backend.controlnets import load_controlnet, plan_
 from streetdiff_core.diffusers_backend.models import load_model
 from streetdiff_core.errors import InputError
 from streetdiff_core.geometry.sphere import Sphere
+from streetdiff_core.plan.presets import PresetStreet
 from streetdiff_core.prompts.structure import PlanSource, Structure, hints_for
+from streetdiff_core.render.scene import Scene
 from streetdiff_core.sampling.backend import Batch
 from streetdiff_core.sampling.noise import Draw, initial_noise
-from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.render import Scene
 from tools.run import ROOT
 
 from .test_command import run
@@ -38,7 +38,7 @@ def test_without_wrapping_the_backend_equals_the_diffusers_pipeline(saved, famil
     folder, pipe = saved(family, prediction)
     parts, band, draws = load_model(str(folder / "model")), Sphere(256, 64), [Draw(1)]
     control = load_controlnet(str(folder / control_name), "--controlnet", parts)
-    hints = hints_for([Structure(control, PlanSource(Scene(Street().plan()), "segmentation"), 0.7)], [band], 0)
+    hints = hints_for([Structure(control, PlanSource(Scene(PresetStreet().plan()), "segmentation"), 0.7)], [band], 0)
     backend = DiffusersBackend(parts, parts.encode_text("a street"), parts.encode_text("blurry"), 4, 3.0)
     ours, unled = (backend.denoise(Batch([band], draws, chosen)) for chosen in (hints, []))
 
@@ -80,7 +80,7 @@ def test_a_union_model_follows_the_users_own_segmentation_to_the_end(saved, tmp_
 
 
 def test_the_mini_keeps_its_hints_to_the_end(mini):
-    guides = plan_guides(mini, Scene(Street().plan()), mini.controlnet, mini.controlnet)
+    guides = plan_guides(mini, Scene(PresetStreet().plan()), mini.controlnet, mini.controlnet)
     found = [(each.source.kind, each.strength, each.end) for each in guides]
     assert found == [("segmentation", 0.7, 1), ("contour", 0.5, 1)]
 

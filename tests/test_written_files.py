@@ -10,9 +10,9 @@ from PIL import Image
 
 from streetdiff_core.cli.main import main
 from streetdiff_core.errors import InputError
-from streetdiff_core.maps.plan_file import plan_to_json
 from streetdiff_core.pictures import read_picture, write_picture
-from streetdiff_core.scene.presets import Street
+from streetdiff_core.plan.file import plan_to_json
+from streetdiff_core.plan.presets import PresetStreet
 from tools.run import ROOT
 
 from .test_fuzzing import OSM
@@ -106,7 +106,7 @@ def test_a_yaw_from_a_raster_is_marked_as_guessed_even_through_a_saved_plan(tmp_
     for plan, out in (("bev.png", "first"), ("first/plan.json", "second")):
         boxes = shoot(tmp_path / plan, tmp_path / out)[0]["boxes"]
         assert len(boxes) > 1 and [box["category"] for box in boxes if box["yaw_guessed"]] == ["car"]
-    assert "guessed" not in plan_to_json(Street().plan())
+    assert "guessed" not in plan_to_json(PresetStreet().plan())
 
 
 def test_coco_credits_openstreetmap_only_for_its_data(tmp_path):

@@ -11,13 +11,13 @@ from streetdiff_core.geometry.rigs import one_view
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.maps.bev import GRID
 from streetdiff_core.maps.painted import KEY, base_map
+from streetdiff_core.mesh.mesh import footprint
 from streetdiff_core.pictures import to_image
-from streetdiff_core.scene.looks import Look
-from streetdiff_core.scene.mesh import footprint
-from streetdiff_core.scene.plan import VEHICLE_KINDS, Plan
-from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.render import Scene
-from streetdiff_core.scene.shading import Shader
+from streetdiff_core.plan.plan import VEHICLE_KINDS, Plan
+from streetdiff_core.plan.presets import PresetStreet
+from streetdiff_core.render.looks import Look
+from streetdiff_core.render.scene import Scene
+from streetdiff_core.render.shading import Shader
 
 from .run import ROOT
 
@@ -44,16 +44,16 @@ def bev_raster(plan: Plan) -> Image.Image:
 
 def main() -> None:
     folder = ROOT / "workflows" / "samples"
-    junction = Scene(Street("T-junction", seed=4, traffic=0.6, trees=0.6).plan())
+    junction = Scene(PresetStreet("T-junction", seed=4, traffic=0.6, trees=0.6).plan())
     to_image(junction.view(Sphere(2048, 512)).segmentation()).save(folder / "segmentation.png", optimize=True)
-    bend = Scene(Street("bend", seed=2, traffic=0.3).plan())
+    bend = Scene(PresetStreet("bend", seed=2, traffic=0.3).plan())
     sketch = freehand(bend.view(Sphere(768, 192)).lines(), 2048, 512)
     to_image(sketch).convert("L").quantize(4).save(folder / "sketch.png", optimize=True)
-    shader = Shader(Scene(Street("crossroads", seed=3).plan()), Look(seed=3))
+    shader = Shader(Scene(PresetStreet("crossroads", seed=3).plan()), Look(seed=3))
     lenses: dict[str, Lens] = {"panorama": Sphere(2048, 1024), "photo": one_view(0, 0, 70, 768, 512).cameras[0]}
     for name, lens in lenses.items():
         to_image(shader.picture(lens)).save(folder / f"{name}.jpg", quality=90, subsampling=0)
-    bev_raster(Street("crossroads", seed=5).plan()).save(folder / "bev raster.png", optimize=True)
+    bev_raster(PresetStreet("crossroads", seed=5).plan()).save(folder / "bev raster.png", optimize=True)
     (base := base_map()).save(folder / "map - blank.png", optimize=True)
     ImageDraw.Draw(base).line([(320, 640), (320, 260), (290, 120), (220, 0)], KEY["road"], 70, "curve")
     base.save(folder / "map - one road.png", optimize=True)

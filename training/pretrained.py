@@ -13,7 +13,7 @@ from torch.nn.functional import interpolate, normalize
 from streetdiff_core.diffusers_backend.models import device
 from streetdiff_core.errors import InputError
 from streetdiff_core.pictures import to_image
-from streetdiff_core.scene.classes import ADE20K
+from streetdiff_core.render.classes import ADE20K
 
 ONEFORMER = "shi-labs/oneformer_ade20k_swin_large"
 CAPTIONER = "HuggingFaceTB/SmolVLM-Instruct"

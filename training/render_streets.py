@@ -21,12 +21,12 @@ from streetdiff_core.formats.resuming import Settings, require_same
 from streetdiff_core.geometry.cameras import Camera, Lens
 from streetdiff_core.geometry.rigs import Rig, ring
 from streetdiff_core.geometry.sphere import Sphere
+from streetdiff_core.mesh.shapes import Surface
 from streetdiff_core.pictures import to_image
-from streetdiff_core.scene.looks import Look
-from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.render import Frame, Scene
-from streetdiff_core.scene.shading import Shader
-from streetdiff_core.scene.shapes import Surface
+from streetdiff_core.plan.presets import PresetStreet
+from streetdiff_core.render.looks import Look
+from streetdiff_core.render.scene import Frame, Scene
+from streetdiff_core.render.shading import Shader
 
 from .data import EXPECTED, encoded, first_scene, shard_path, shards_in, write_shard
 from .script import script
@@ -45,7 +45,7 @@ def random_camera(rng: random.Random, size: int) -> Camera:
     return Camera.looking(rng.uniform(0, 360), pitch, rng.uniform(30, 110), size)
 
 
-def caption(frame: Frame, street: Street, look: Look) -> str:
+def caption(frame: Frame, street: PresetStreet, look: Look) -> str:
     """The subject, the time, the weather, and the facade colour if one dominates the picture."""
     subject = street.preset
     if not frame.owners.any():
@@ -60,7 +60,7 @@ def caption(frame: Frame, street: Street, look: Look) -> str:
 
 
 def scene_rows(seed: int, size: int, in_ring: bool) -> Iterator[dict[str, Any]]:
-    street, look, rng = Street.drawn(seed), Look.drawn(seed), random.Random(f"cameras {seed}")
+    street, look, rng = PresetStreet.drawn(seed), Look.drawn(seed), random.Random(f"cameras {seed}")
     scene = Scene(street.plan())
     shader = Shader(scene, look)
     cameras = ring(size).cameras if in_ring else [random_camera(rng, size) for _ in range(VIEWS_PER_SCENE)]

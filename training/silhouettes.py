@@ -12,10 +12,10 @@ from streetdiff_core.maps.blobs import SIZES
 from streetdiff_core.maps.survey import standing_at
 from streetdiff_core.maps.tables import Tables
 from streetdiff_core.pictures import read_picture
-from streetdiff_core.scene.classes import is_among
-from streetdiff_core.scene.plan import VEHICLE_KINDS, Plan, Prop, Viewpoint
-from streetdiff_core.scene.refiner import FINER, box_features, vehicle_mask
-from streetdiff_core.scene.render import Scene
+from streetdiff_core.plan.plan import VEHICLE_KINDS, Plan, Prop, Viewpoint
+from streetdiff_core.render.classes import is_among
+from streetdiff_core.render.refiner import FINER, box_features, vehicle_mask
+from streetdiff_core.render.scene import Scene
 
 from .pretrained import Segmenter
 

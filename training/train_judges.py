@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, interpolate
 
 from streetdiff_core.formats.folders import replacing
-from streetdiff_core.scene.classes import ADE20K, rgb
-from streetdiff_core.scene.looks import SKIES, VISIBILITY
+from streetdiff_core.render.classes import ADE20K, rgb
+from streetdiff_core.render.looks import SKIES, VISIBILITY
 
 from .data import Pictures
 from .loop import Run, sole_run, train

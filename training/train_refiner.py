@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from streetdiff_core.errors import require_range
 from streetdiff_core.files import write_tensors
-from streetdiff_core.scene.refiner import VERSION, VERSION_KEY, Refiner
+from streetdiff_core.render.refiner import VERSION, VERSION_KEY, Refiner
 
 from .loop import Run, sole_run, train
 from .render_streets import FIRST_SEED

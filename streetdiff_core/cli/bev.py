@@ -8,9 +8,9 @@ from ..errors import InputError
 from ..formats.bev_folders import SETTINGS
 from ..formats.resuming import Settings, files_named
 from ..jobs.bev import DataSet, LabelledCameras, Painter, label_cameras, make_data_set
+from ..render.refiner import Refiner
+from ..render.shaping import SHAPES
 from ..sampling.presets import STANDARD
-from ..scene.refiner import Refiner
-from ..scene.shaping import SHAPES
 from .layouts import map_settings, plan_files, plan_source, rig_files, rig_source
 from .loras import DEFAULT_TOKEN, LORA_METAVAR, camera_choices, lora_choices
 from .options import DEFAULT_PROMPT, PLANS, RIGS, add_map_options, add_painting_options, require_sampling

@@ -14,10 +14,10 @@ from ..geometry.rigs import ring, sphere
 from ..geometry.sphere import MAX_PANORAMA_WIDTH
 from ..jobs.street import WholeStreet
 from ..mini.architecture import BUNDLED_STAGES
+from ..plan.plan import Plan
+from ..plan.presets import PresetStreet
 from ..prompts.places import Wording
 from ..prompts.structure import KINDS, PictureSource, backdrop_for, is_exact
-from ..scene.plan import Plan
-from ..scene.presets import Street
 from .layouts import map_settings, plan_source
 from .loras import LORA_METAVAR, lora_choices, panorama_choice
 from .options import DEFAULT_PROMPT, PLANS, add_map_options, add_painting_options, require_sampling
@@ -72,7 +72,7 @@ def run(args: Namespace) -> None:
     _require_panorama_options(args)
     if args.weights and args.coupling is None:
         args.coupling = 1.0
-    picture, plan = _structure_picture(args), plan_source(args.plan or Street.preset).plan(map_settings(args))
+    picture, plan = _structure_picture(args), plan_source(args.plan or PresetStreet.preset).plan(map_settings(args))
     with replacing(args.out, street_files, overwrite=args.overwrite) as staging:
         _generate(args, headings, picture, plan, staging)
     print(args.out / "panorama.jpg")
@@ -101,7 +101,7 @@ def _generate(args: Namespace, headings: Headings, picture: PictureSource | None
         **_weights_used(args),
         **{name: getattr(args, name) for name in ("prompt", "style", "negative", "seed")},
         "heading": headings,
-        "plan": (args.plan or Street.preset) if is_planned else None,
+        "plan": (args.plan or PresetStreet.preset) if is_planned else None,
         "credit": plan.credit,
         "hints": [{"kind": each.source.kind, "strength": each.strength, "end": each.end} for each in structures],
         "cfg": painting.cfg_of(args, parts),

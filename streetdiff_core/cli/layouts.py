@@ -10,8 +10,8 @@ from ..files import read_json
 from ..geometry.rigs import RIG_PRESETS, Rig
 from ..maps.bev import drive_raster
 from ..maps.sources import MapSettings, MapSource, read_map, read_rig
-from ..scene.plan import Viewpoint
-from ..scene.presets import PRESETS, Street
+from ..plan.plan import Viewpoint
+from ..plan.presets import PRESETS, PresetStreet
 
 ANY_PRESET = "random"
 
@@ -22,9 +22,9 @@ def map_settings(args: Namespace) -> MapSettings:
 
 def plan_source(name: str) -> MapSource:
     if name == ANY_PRESET:
-        return MapSource(lambda settings: replace(Street.drawn(settings.seed), viewpoint=Viewpoint()).plan())
+        return MapSource(lambda settings: replace(PresetStreet.drawn(settings.seed), viewpoint=Viewpoint()).plan())
     if name in PRESETS:
-        return MapSource(lambda settings: Street(name, settings.seed).plan())
+        return MapSource(lambda settings: PresetStreet(name, settings.seed).plan())
     if not Path(name).exists():
         raise InputError(f"The plan {name} is missing. Name a map file or one of: {', '.join([*PRESETS, ANY_PRESET])}.")
     return read_map(Path(name))

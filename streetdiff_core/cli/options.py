@@ -6,9 +6,9 @@ from importlib.util import find_spec
 from ..errors import InputError, require_range
 from ..geometry.rigs import RIG_PRESETS
 from ..maps.sources import MapSettings
+from ..plan.presets import PRESETS
 from ..sampling.noise import SEED_RANGE
 from ..sampling.presets import SAMPLING_PRESETS, STANDARD, Preset
-from ..scene.presets import PRESETS
 from .layouts import ANY_PRESET
 from .loras import LORA_METAVAR
 

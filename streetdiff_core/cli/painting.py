@@ -23,13 +23,13 @@ from ..jobs.cameras import Cameras, paint_cameras
 from ..jobs.independent import IndependentViews, paint_independently
 from ..jobs.street import WholeStreet, paint_street, paint_trained_street
 from ..mini.architecture import BUNDLED_STAGES
+from ..plan.plan import Plan
 from ..prompts.headings import HeadingText
 from ..prompts.places import STREET, Wording
 from ..prompts.structure import PictureSource, Structure
+from ..render.scene import Scene
 from ..sampling.backend import MINI
 from ..sampling.views import Street360
-from ..scene.plan import Plan
-from ..scene.render import Scene
 from .loras import CameraChoice, LoraChoice, camera_choices, lora_choices, panorama_choice
 
 Headings = Sequence[tuple[float, str]]

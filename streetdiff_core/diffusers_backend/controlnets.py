@@ -11,8 +11,8 @@ from torch import Tensor
 from ..errors import InputError
 from ..jobs.structure import UNET_END
 from ..prompts.structure import UNION_TYPES, PlanSource, Structure, plan_structures
+from ..render.scene import Scene
 from ..sampling.backend import MINI
-from ..scene.render import Scene
 from .models import Parts, is_file, loaded, weight_names
 
 UNION_KEY = "task_embedding"

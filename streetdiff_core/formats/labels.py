@@ -18,11 +18,11 @@ from ..geometry.cameras import Camera
 from ..geometry.rigs import Rig
 from ..geometry.sphere import heading_matrix
 from ..maps.contours import trace
-from ..maps.plan_file import plan_to_json
 from ..pictures import write_picture
-from ..scene.classes import ADE20K
-from ..scene.plan import PROP_KINDS, Plan, Prop
-from ..scene.render import Frame
+from ..plan.file import plan_to_json
+from ..plan.plan import PROP_KINDS, Plan, Prop
+from ..render.classes import ADE20K
+from ..render.scene import Frame
 
 LABELS_VERSION = 2
 DEPTH_UNITS = 256  # to a metre, as in KITTI

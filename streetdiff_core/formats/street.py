@@ -8,11 +8,11 @@ from typing import Any
 from ..files import write_text
 from ..geometry.rigs import Rig
 from ..geometry.sphere import Sphere
-from ..maps.plan_file import plan_to_json
 from ..metrics.consistency import detail, overlap_psnr, seam_ratio
 from ..pictures import write_picture
+from ..plan.file import plan_to_json
+from ..plan.plan import Plan
 from ..sampling.views import Street360
-from ..scene.plan import Plan
 from .panoramas import gpano
 from .views import write_views, written_views
 

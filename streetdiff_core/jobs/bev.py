@@ -17,11 +17,11 @@ from ..geometry.rigs import Rig
 from ..maps.sources import MapSettings, MapSource
 from ..maps.survey import Survey, standing_at
 from ..pictures import write_picture
+from ..plan.plan import Plan
+from ..render.looks import Look
+from ..render.refiner import Refiner
+from ..render.shaping import SHAPES, frames_of
 from ..sampling.noise import derive_seed
-from ..scene.looks import Look
-from ..scene.plan import Plan
-from ..scene.refiner import Refiner
-from ..scene.shaping import SHAPES, frames_of
 
 ROAMING = 25.0  # metres that a data set's camera strays from the plan's own viewpoint
 MAX_FRAMES = 100_000

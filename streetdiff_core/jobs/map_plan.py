@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from ..errors import InputError
-from ..maps.plan_file import plan_from_json, plan_to_json
 from ..maps.sources import MapSettings, MapSource
 from ..maps.survey import standing_at
-from ..scene.plan import Plan, Viewpoint
+from ..plan.file import plan_from_json, plan_to_json
+from ..plan.plan import Plan, Viewpoint
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,11 +11,11 @@ from ..geometry.cameras import Lens
 from ..geometry.filters import blank_pictures, strips
 from ..geometry.rigs import Rig
 from ..geometry.sphere import Sphere
-from ..scene.looks import Look
-from ..scene.plan import Plan
-from ..scene.render import Frame
-from ..scene.shading import Shader
-from ..scene.shaping import SHAPES, viewers_of
+from ..plan.plan import Plan
+from ..render.looks import Look
+from ..render.scene import Frame
+from ..render.shading import Shader
+from ..render.shaping import SHAPES, viewers_of
 
 LAYERS = ("segmentation", "lines", "depth", "instances", "shaded", "metres")
 USUAL_SPHERE = Sphere(2048, 512)

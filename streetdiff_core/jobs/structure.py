@@ -6,9 +6,9 @@ from typing import Protocol
 from torch import Tensor
 
 from ..errors import InputError, require_choice, require_range
+from ..plan.plan import Plan
 from ..prompts.structure import INPAINT, KINDS, HoleSource, PictureSource, PlanSource, Source, Structure
-from ..scene.plan import Plan
-from ..scene.render import Scene
+from ..render.scene import Scene
 
 AUTO = "auto"
 ALL_KINDS = (AUTO, *KINDS, INPAINT)

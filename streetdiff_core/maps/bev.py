@@ -9,7 +9,7 @@ from ..documents import Field
 from ..errors import InputError, reading, require_range
 from ..geometry.cameras import Camera, as_matrix
 from ..geometry.rigs import Rig
-from ..scene.plan import Plan
+from ..plan.plan import Plan
 from .grid import Grid
 from .rasters import plan_of
 

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from ..geometry.sphere import heading_matrix
-from ..scene.plan import Prop, slot
+from ..plan.plan import Prop, slot
 from .grid import Grid
 
 Range = tuple[float, float]

@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..scene.dressing import BUILDING_DEPTH, CAMERA_CLEARANCE, LANE_WIDTH, SIZES, Dressing
-from ..scene.mesh import footprint
-from ..scene.plan import UNLABELLED, Area, Building, Plan, Prop, as_outline, drawn_height, slot
-from ..scene.ways import Way
+from ..mesh.mesh import footprint
+from ..plan.dressing import BUILDING_DEPTH, CAMERA_CLEARANCE, LANE_WIDTH, SIZES, Dressing
+from ..plan.plan import UNLABELLED, Area, Building, Plan, Prop, as_outline, drawn_height, slot
+from ..plan.ways import Way
 from .survey import Survey
 
 PAVEMENT = 3.5

@@ -8,9 +8,9 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from ..errors import InputError
-from ..scene.dressing import LANE_WIDTH, SIZES
-from ..scene.plan import STOREY_HEIGHT, Area, Building, Plan, Prop, as_outline, drawn_height, signed_area, slot
-from ..scene.ways import Way, running_lengths
+from ..plan.dressing import LANE_WIDTH, SIZES
+from ..plan.plan import STOREY_HEIGHT, Area, Building, Plan, Prop, as_outline, drawn_height, signed_area, slot
+from ..plan.ways import Way, running_lengths
 from .features import Extract, Feature
 
 CREDIT = "© OpenStreetMap contributors, ODbL"

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from ..errors import InputError
 from ..geometry.filters import nearest_known
-from ..scene.plan import Plan
+from ..plan.plan import Plan
 from .blobs import SIZES
 from .grid import Grid
 from .rasters import plan_of

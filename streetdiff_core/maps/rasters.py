@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..scene.plan import UNLABELLED, Area, Building, Plan, Prop, as_outline, drawn_height, slot
-from ..scene.ways import Way
+from ..plan.plan import UNLABELLED, Area, Building, Plan, Prop, as_outline, drawn_height, slot
+from ..plan.ways import Way
 from .blobs import SIZES, props_of
 from .grid import Grid
 

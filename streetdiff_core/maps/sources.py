@@ -11,10 +11,10 @@ from ..errors import InputError, require_range
 from ..files import read_bytes, read_json
 from ..geometry.rigs import RIG_PRESETS, Rig, load_rig
 from ..pictures import opaque, open_picture
-from ..scene.dressing import Dressing
-from ..scene.plan import VEHICLE_KINDS, Area, Plan
-from ..scene.presets import LIMITS, Street
-from . import plan_file
+from ..plan import file as plan_file
+from ..plan.dressing import Dressing
+from ..plan.plan import VEHICLE_KINDS, Area, Plan
+from ..plan.presets import LIMITS, PresetStreet
 from .bev import GRID, bit_field_plan, drive_raster, drive_rig
 from .features import Extract, read_geojson, read_osm
 from .filling import EXTRAS, filled
@@ -37,9 +37,9 @@ ASSUMED_ROAD = Area("road", ((-80, -5.5), (80, -5.5), (80, 5.5), (-80, 5.5)))  #
 class MapSettings:
     seed: int = 0
     dress: bool = True
-    building_height: float = Street.building_height
-    traffic: float = Street.traffic
-    trees: float = Street.trees
+    building_height: float = PresetStreet.building_height
+    traffic: float = PresetStreet.traffic
+    trees: float = PresetStreet.trees
     map_width: float = 100.0
     radius: float = 120.0
     latitude: float = 0.0  # both 0: the extract's centre

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from ..geometry.sphere import heading_matrix
-from ..scene.mesh import footprint
-from ..scene.plan import Plan, Point, Viewpoint
+from ..mesh.mesh import footprint
+from ..plan.plan import Plan, Point, Viewpoint
 from .features import contains
 from .grid import Grid
 

@@ -12,7 +12,7 @@ from ..errors import InputError, reading, require_range
 from ..files import read_json
 from ..geometry.cameras import Camera, as_matrix
 from ..geometry.rigs import Rig
-from ..scene.plan import UNLABELLED, Plan, Prop, slot
+from ..plan.plan import UNLABELLED, Plan, Prop, slot
 
 Token = str | float
 NAMES = (

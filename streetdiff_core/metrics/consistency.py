@@ -12,7 +12,7 @@ from ..geometry.cameras import Camera
 from ..geometry.filters import look_up, off_centre, row_blocks, wrap_columns
 from ..geometry.rigs import Rig, cube
 from ..geometry.stops import at_first_stop
-from ..scene.transfer import Painted
+from ..render.transfer import Painted
 
 CENTRAL_DEGREES = 22.5
 SHARED_PART = 0.98  # of a view, from its centre: the rest is too near the edge to look up

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..geometry.filters import by_strips, nearest_known
-from ..scene.classes import ADE20K
+from ..render.classes import ADE20K
 from . import cityscapes
 
 UNLABELLED, IGNORED = "unlabelled", 255

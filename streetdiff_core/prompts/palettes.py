@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..geometry.filters import by_strips, nearest_known
-from ..scene.classes import ADE20K, rgb
+from ..render.classes import ADE20K, rgb
 from . import cityscapes
 from .class_ids import LABEL_OF, ids_in, read_ids
 

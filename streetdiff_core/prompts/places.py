@@ -11,7 +11,7 @@ from ..geometry.filters import look_up
 from ..geometry.patches import pitch_range
 from ..geometry.sphere import Sphere
 from ..mini.words import LIGHT_WORDS
-from ..scene.classes import is_among
+from ..render.classes import is_among
 from .structure import Structure
 
 STREET, SKY, GROUND, CLOSE_UP = "street", "sky", "ground", "close-up"

@@ -14,8 +14,8 @@ from ..errors import InputError, require_choice
 from ..geometry.cameras import Lens
 from ..geometry.projection import coverage, extract
 from ..geometry.sphere import Sphere
-from ..scene.classes import class_colours
-from ..scene.render import Frame, Scene, boundaries
+from ..render.classes import class_colours
+from ..render.scene import Frame, Scene, boundaries
 from .drawings import ink
 from .palettes import read_segmentation
 

@@ -8,8 +8,8 @@ from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d
 
 from ..geometry.cameras import Camera
 from ..geometry.sphere import Sphere
-from ..scene.render import Frame, Scene
-from ..scene.transfer import Painted, fill_gaps
+from ..render.scene import Frame, Scene
+from ..render.transfer import Painted, fill_gaps
 from .noise import Draw, derive_seed
 from .painter import Painter
 

@@ -6,9 +6,9 @@ from streetdiff_core.cli import generate
 from streetdiff_core.diffusers_backend.backend import DiffusersBackend
 from streetdiff_core.jobs.draft import Draft, sample_draft
 from streetdiff_core.pictures import read_picture
+from streetdiff_core.plan.presets import PresetStreet
 from streetdiff_core.prompts.structure import PlanSource, Structure
-from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.render import Scene
+from streetdiff_core.render.scene import Scene
 from tools.schemas import Choice
 
 from ..test_command import run
@@ -52,7 +52,9 @@ def test_a_hint_starts_and_ends_at_the_same_steps(g, mini):
     theirs = g.run(g.pano(structure=guide, steps=8)).movedim(-1, 1)
 
     def draft(start, end):
-        structure = Structure(mini.controlnet, PlanSource(Scene(Street().plan()), "segmentation"), 0.7, start, end)
+        structure = Structure(
+            mini.controlnet, PlanSource(Scene(PresetStreet().plan()), "segmentation"), 0.7, start, end
+        )
         backend = DiffusersBackend(mini, mini.encode_text("day"), mini.encode_text(""), 8, 2)
         return sample_draft(backend, Draft(structures=[structure], width=256))
 

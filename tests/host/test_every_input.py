@@ -7,8 +7,8 @@ import pytest
 import torch
 from PIL import Image
 
-from streetdiff_core.maps.plan_file import plan_to_json
-from streetdiff_core.scene.presets import Street
+from streetdiff_core.plan.file import plan_to_json
+from streetdiff_core.plan.presets import PresetStreet
 from tools.comfy_server import WorkflowError
 from tools.schemas import CHOICE, Choice, is_widget, options_of, specs_of
 
@@ -70,7 +70,7 @@ STARTS = {
     "MapPlan": [
         lambda g: {"image": g.ImageScaleBy(image=g.SampleImage(sample="map - one road"), scale_by=0.4)},
         lambda g: {"file": "every.osm", "location": Choice("custom", latitude=VILLAGE[0], longitude=VILLAGE[1])},
-        lambda g: {"frozen_plan": plan_to_json(Street().plan())},
+        lambda g: {"frozen_plan": plan_to_json(PresetStreet().plan())},
     ],
     "BEVToSeg": [
         lambda g: {"plan": g.StreetPlan(), "size": Choice("custom", width=128, height=32)},

@@ -12,11 +12,11 @@ from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.geometry.projection import extract
 from streetdiff_core.geometry.rigs import Rig, ring
 from streetdiff_core.metrics.consistency import overlap_psnr, psnr
+from streetdiff_core.plan.presets import PresetStreet
 from streetdiff_core.prompts.headings import Text
 from streetdiff_core.prompts.structure import plan_structures
+from streetdiff_core.render.scene import Scene
 from streetdiff_core.sampling.backend import SDXL
-from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.render import Scene
 from tools.comfy_server import WorkflowError
 from tools.schemas import Choice
 from training.branches import Branches
@@ -43,7 +43,7 @@ def channels_first(image):
 
 def test_comfyui_predicts_what_training_does(g, mini, publish):
     branches = publish("random", disturb(Branches(mini, None, PARTS)))
-    structures = plan_structures(Scene(Street().plan()), mini.controlnet, mini.controlnet)
+    structures = plan_structures(Scene(PresetStreet().plan()), mini.controlnet, mini.controlnet)
     arguments = g, branches, "random", g.mini, mini.encode_text("day"), structures
     assert max(prediction_errors(*arguments, structure=g.planned(), sample_size=64)) < 1e-4
     assert "lora key not loaded" not in (g.server.folder / "server.log").read_text()

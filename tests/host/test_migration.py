@@ -1,7 +1,8 @@
 """What earlier releases saved, opened in the real front end and queued on the real server.
 
 `released/0.4.0/jobs` holds, for each job of that release's Multi-View Sampler and Stitch, a workflow and an API prompt
-as its front end saved them, and the pictures that they made, side by side.
+as its front end saved them, and the pictures that they made, side by side. `street.plan.json` is the plan that their
+Street Plan gave.
 """
 
 import json
@@ -50,6 +51,13 @@ def pictures(server, prompt):
     return torch.cat([read_picture(file) for file in saved_files(server, server.queue(prompt))], 2)
 
 
+def on_its_own_street(prompt):
+    """Presets have changed, so the released plan takes Street Plan's place."""
+    inputs = {"frozen_plan": (JOBS / "street.plan.json").read_text(), "file": "none", "dress": True, "seed": 0}
+    frozen = {"class_type": "StreetDiffMapPlan", "inputs": inputs | {"camera_x": 0, "camera_y": 0, "camera_heading": 0}}
+    return {key: frozen if node["class_type"] == "StreetDiffStreetPlan" else node for key, node in prompt.items()}
+
+
 def unfolded(prompt):
     """Each output node as a tree of all that feeds it, so that ids do not matter."""
 
@@ -69,7 +77,7 @@ def test_a_workflow_and_its_api_prompt_become_the_same_nodes_and_paint_what_they
     )
     assert unfolded(from_workflow) == unfolded(migrated)
     assert {f"StreetDiff{kind}" for kind in NODES[job]} <= {node["class_type"] for node in migrated.values()}
-    difference = pictures(server, prompt) - read_picture(JOBS / f"{job}.png")
+    difference = pictures(server, on_its_own_street(prompt)) - read_picture(JOBS / f"{job}.png")
     assert psnr(difference) > (55 if job in UNCHANGED else 38)
 
     saved_again = page.evaluate("JSON.stringify(app.graph.serialize())")

@@ -10,11 +10,11 @@ from streetdiff_core.geometry.rigs import ring
 from streetdiff_core.jobs.draft import Draft, sample_draft
 from streetdiff_core.jobs.views import Views, paint_views
 from streetdiff_core.metrics.consistency import psnr, seam_ratio
+from streetdiff_core.plan.presets import PresetStreet
 from streetdiff_core.prompts.headings import HeadingText
 from streetdiff_core.prompts.structure import plan_structures
+from streetdiff_core.render.scene import Scene
 from streetdiff_core.sampling.schedule import sigma_at
-from streetdiff_core.scene.presets import Street
-from streetdiff_core.scene.render import Scene
 from tools.comfy_server import DEVICE_OPTIONS
 from tools.schemas import Choice
 
@@ -206,7 +206,7 @@ def test_both_backends_paint_the_same_street(g, mini):
     pano = g.pano(**options)
     pano, views = g.run(pano, g.views(panorama=pano, **options))
 
-    structures = plan_structures(Scene(Street(seed=2).plan()), mini.controlnet, mini.controlnet)
+    structures = plan_structures(Scene(PresetStreet(seed=2).plan()), mini.controlnet, mini.controlnet)
     with torch.inference_mode():
         day, empty, red = map(mini.encode_text, ("day", "", "red"))
         backend = DiffusersBackend(mini, day, empty, 6, 2, [HeadingText(red, 40)])

@@ -16,10 +16,10 @@ from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.geometry.projection import extract
 from streetdiff_core.geometry.rigs import Rig, load_rig, one_view, ring
 from streetdiff_core.geometry.sphere import Sphere
-from streetdiff_core.maps.plan_file import plan_from_document
 from streetdiff_core.pictures import SUFFIXES, open_picture, read_picture, to_tensor
+from streetdiff_core.plan.file import plan_from_document
 from streetdiff_core.prompts.palettes import read_segmentation
-from streetdiff_core.scene.render import Scene
+from streetdiff_core.render.scene import Scene
 
 from ..data import read_rows
 

@@ -16,8 +16,8 @@ from streetdiff_core.geometry.projection import extract
 from streetdiff_core.geometry.rigs import Rig, ring
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.pictures import to_image
-from streetdiff_core.scene.classes import class_colours
-from streetdiff_core.scene.render import boundaries
+from streetdiff_core.render.classes import class_colours
+from streetdiff_core.render.scene import boundaries
 
 from ..pretrained import Captioner, Segmenter
 

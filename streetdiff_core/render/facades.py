@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from ..plan.plan import Building
 from .looks import FACADES, Look, linear
-from .plan import Building
 
 SIGNS = linear("7a2622", "1f4a38", "24365c", "2c2c30", "c9b890", "9a5a24")
 TRIM, WINDOW_LIGHT = linear("e2ddd0", "ffcf8a")

@@ -9,7 +9,7 @@ from torch import Tensor
 from ..geometry.cameras import Camera
 from ..pictures import to_image, to_tensor
 from .raycast import cast
-from .render import Frame, Scene
+from .scene import Frame, Scene
 
 ALTITUDE = 3000.0  # high enough to hide every wall
 SPAN, MOST_SPAN = 100.0, 600.0

@@ -7,12 +7,12 @@ from torch.nn.functional import normalize, pad
 from ..geometry.cameras import Lens
 from ..geometry.filters import blank, resize
 from ..geometry.sphere import Sphere
+from ..mesh.shapes import Surface
+from ..plan.plan import Prop
 from .facades import Facades
 from .lighting import Lighting, lookup
 from .looks import VISIBILITY, Look, linear
-from .plan import Prop
-from .render import Frame, Scene
-from .shapes import Surface
+from .scene import Frame, Scene
 
 ALBEDO = {
     Surface.PAVEMENT: "aaa49a",

@@ -12,8 +12,8 @@ from torch.nn.functional import interpolate, one_hot
 from ..files import read_tensors
 from ..geometry.cameras import Camera
 from ..geometry.sphere import heading_matrix
-from .plan import VEHICLE_KINDS, Prop
-from .render import Frame, Scene
+from ..plan.plan import VEHICLE_KINDS, Prop
+from .scene import Frame, Scene
 
 BUNDLED = Path(__file__).with_name("refiner.safetensors")
 VERSION_KEY, VERSION = "streetdiff_refiner_version", 1

@@ -9,7 +9,7 @@ from typing import Any
 from ..documents import Field
 from ..errors import reading, require_choice
 from ..files import require_version
-from ..scene.plan import Area, Building, Outline, Plan, Prop, Viewpoint, as_outline, require_object_count
+from .plan import Area, Building, Outline, Plan, Prop, Viewpoint, as_outline, require_object_count
 
 VERSION_KEY, VERSION = "streetdiff_plan_version", 1
 

@@ -10,11 +10,11 @@ from torch import Tensor
 from ..geometry.cameras import Camera, Lens
 from ..geometry.filters import row_blocks
 from ..geometry.sphere import Sphere, heading_matrix
+from ..mesh.mesh import Mesh
+from ..mesh.shapes import Surface
+from ..plan.plan import UNLABELLED, VEHICLE_KINDS, Building, Plan
 from .classes import ADE20K, class_colours
-from .mesh import Mesh
-from .plan import UNLABELLED, VEHICLE_KINDS, Building, Plan
 from .raycast import cast
-from .shapes import Surface
 
 GROUND_CLASSES = {
     Surface.SKY: "sky",

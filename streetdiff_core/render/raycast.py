@@ -10,7 +10,7 @@ from einops import rearrange
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from .mesh import Mesh
+from ..mesh.mesh import Mesh
 
 RAYS_PER_BLOCK, RAYS_PER_CHUNK = 2**20, 2**17
 INDEX_BITS = 32

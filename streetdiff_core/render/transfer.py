@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..geometry.filters import is_inside, look_up, nearest_known
 from ..geometry.sphere import heading_matrix
-from .render import FAR, Frame
+from .scene import FAR, Frame
 
 DEPTH_SLACK = 0.06  # of the distance; pixels on a glancing surface lie this far apart
 

@@ -70,7 +70,7 @@ PRESETS = {
 
 
 @dataclass(frozen=True)
-class Street:
+class PresetStreet:
     """A preset and its controls."""
 
     preset: str = "crossroads"
@@ -88,7 +88,7 @@ class Street:
             require_range(name, getattr(self, name), *limits)
 
     @classmethod
-    def drawn(cls, seed: int) -> "Street":
+    def drawn(cls, seed: int) -> "PresetStreet":
         """Any preset, with its controls and viewpoint at random."""
         rng = random.Random(seed)
         viewpoint = Viewpoint(rng.uniform(-1.5, 1.5), rng.uniform(-1, 1), rng.uniform(1.5, 2.4), rng.uniform(0, 360))

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..geometry.sphere import heading_matrix
-from .plan import GROUND_KINDS, UNLABELLED, Building, Outline, Plan, Prop, as_outline, signed_area
+from ..plan.plan import GROUND_KINDS, UNLABELLED, Building, Outline, Plan, Prop, as_outline, signed_area
 from .shapes import CLUMPS, Surface, crown, unit_shape
 
 HORIZON = 20_000.0

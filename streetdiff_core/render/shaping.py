@@ -5,9 +5,9 @@ from functools import partial
 
 from ..errors import InputError, require_choice
 from ..geometry.cameras import Camera, Lens
-from .plan import Plan
+from ..plan.plan import Plan
 from .refiner import Refiner
-from .render import Frame, Scene
+from .scene import Frame, Scene
 
 SHAPES = ("modelled", "boxes", "refiner")
 Viewer = Callable[[slice], Frame]  # some rows of what one lens sees

@@ -10,7 +10,7 @@ from ..geometry.cameras import Camera
 from ..geometry.sphere import direction
 from .looks import SKIES, Look, linear
 from .raycast import cast
-from .render import Scene
+from .scene import Scene
 
 LAMP_LIGHT = linear("ffd9a0")[0]
 LIGHT_DISTANCE = 600.0

@@ -1,0 +1,1 @@
+"""A plan as faces: the ground, buildings and props."""

@@ -1,0 +1,1 @@
+"""What is where: the street network, buildings and things, and the plan file."""

@@ -1,0 +1,1 @@
+"""Faces as labels, lines, depth and shaded pictures, through any camera or the sphere."""

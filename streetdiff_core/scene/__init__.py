@@ -1,1 +1,0 @@
-"""Street plans, and their exact rendering for any camera or the sphere."""
