@@ -11,8 +11,9 @@ import torch
 from streetdiff_core.geometry.rigs import Rig, car
 from streetdiff_core.maps.sources import MapSettings, read_map
 from streetdiff_core.maps.tables import kind_of
-from streetdiff_core.plan.plan import Plan, Prop
+from streetdiff_core.plan.plan import Plan
 from streetdiff_core.plan.presets import PresetStreet
+from streetdiff_core.plan.things import Prop
 from streetdiff_core.render.refiner import BUNDLED, Refiner, vehicle_mask
 from streetdiff_core.render.scene import Frame
 from streetdiff_core.render.shaping import frames_of

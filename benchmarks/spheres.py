@@ -15,7 +15,7 @@ from streetdiff_core.geometry.projection import extract
 from streetdiff_core.geometry.rigs import poles, sphere
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.jobs.street import WholeStreet, paint_street
-from streetdiff_core.mesh.shapes import Surface
+from streetdiff_core.mesh.faces import Surface
 from streetdiff_core.metrics.consistency import cube_edge_ratios, join_detail, laplacian, seam_ratio
 from streetdiff_core.pictures import write_picture
 from streetdiff_core.render.shading import Shader

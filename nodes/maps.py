@@ -15,13 +15,13 @@ from ..streetdiff_core.render.overhead import span_of, top_down
 from ..streetdiff_core.render.scene import Scene
 from .choices import auto_input, choice_input, chosen
 from .host.files import input_file, input_names
-from .sockets import CATEGORY, PlanType, from_image, seed_input, to_image
+from .sockets import CATEGORY, PlanType, driving_side_input, from_image, seed_input, to_image
 
 NO_FILE, ON, OFF = "none", "on", "off"
 TIPS = {
     "building_height": "The average in metres, for buildings whose height the map does not give.",
-    "traffic": "How many parked cars and people to add, if the map has no vehicles.",
-    "trees": "How many trees to add, if none are painted.",
+    "traffic": "How many vehicles and people to add, if the map has no vehicles.",
+    "trees": "How many trees to add, where none are painted or mapped.",
     "map_width": "Metres across a painted map.",
     "radius": "How many metres of an OpenStreetMap file to keep round the camera.",
     "latitude": "Degrees north; south is negative.",
@@ -30,7 +30,7 @@ TIPS = {
 OFFSETS = {
     "camera_x": "Metres up the preview, from where the map puts the camera. Clicking the preview sets it.",
     "camera_y": "Metres to the left in the preview.",
-    "camera_heading": "Degrees to the right of the road's direction.",
+    "camera_heading": "Degrees to the right of the way that the traffic goes.",
 }
 
 
@@ -56,7 +56,8 @@ def _settings(inputs: dict[str, Any]) -> MapSettings:
     (dress, dressing), (_, location) = chosen(inputs, "dress"), chosen(inputs, "location")
     if location and not any(location.values()):
         raise InputError("location: type the latitude and longitude of a place on the map, or set it to auto.")
-    others = {name: inputs[name] for name in ("seed", "building_height", "map_width", "radius", "frame")}
+    names = "seed", "building_height", "map_width", "radius", "frame", "driving_side"
+    others = {name: inputs[name] for name in names if name in inputs}
     return MapSettings(dress=dress == ON, **dressing, **location, **others)
 
 
@@ -79,7 +80,7 @@ class MapPlan(io.ComfyNode):
             inputs=[
                 io.Image.Input("image", optional=True, tooltip="A map painted from above, instead of a file."),
                 io.Combo.Input(
-                    "file", options=files, tooltip="OSM XML, GeoJSON, a BEV raster, a drive file or a plan."
+                    "file", options=files, tooltip="OSM XML or JSON, GeoJSON, a BEV raster, a drive file or a plan."
                 ),
                 seed_input("Picks heights, and whatever is added."),
                 choice_input(
@@ -90,7 +91,7 @@ class MapPlan(io.ComfyNode):
                 *map(control, ("building_height", "map_width", "radius")),
                 auto_input(
                     "location",
-                    "Stand on the road nearest this place in an OpenStreetMap file. Auto is its centre.",
+                    "Where to stand in an OpenStreetMap file. Auto is the road nearest its centre.",
                     control("latitude"),
                     control("longitude"),
                 ),
@@ -105,6 +106,7 @@ class MapPlan(io.ComfyNode):
                     multiline=True,
                     tooltip="A plan's JSON, instead of a map. Freeze fills it.",
                 ),
+                driving_side_input("The side that traffic keeps, unless the map shows it."),
             ],
             outputs=[PlanType.Output("plan"), io.Image.Output("top_down")],
         )
@@ -125,12 +127,13 @@ class MapPlan(io.ComfyNode):
         scene = Scene(plan)
         span = span_of(scene)
         preview = to_image(top_down(scene, span)[None])
+        counts = f"{len(plan.buildings)} buildings, {len(plan.props)} objects."
         shown = {
             "picture": ui.PreviewImage(preview, cls=cls).values[0],
             "plan": plan_to_json(plan),
             "span": span,
             "camera_x": plan.viewpoint.x - home.x,
             "camera_y": plan.viewpoint.y - home.y,
-            "report": f"From {name}: {len(plan.buildings)} buildings, {len(plan.props)} objects.",
+            "report": f"From {name}: {counts} {plan.traffic_report()}".strip(),
         }
         return io.NodeOutput(scene.plan, preview, ui={"streetdiff_map": [shown]})

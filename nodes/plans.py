@@ -13,12 +13,12 @@ from ..streetdiff_core.render.overhead import top_down
 from ..streetdiff_core.render.scene import Scene
 from ..streetdiff_core.render.shaping import SHAPES
 from .choices import auto_input, chosen
-from .sockets import CATEGORY, PlanType, RigType, seed_input, to_image, to_image_list
+from .sockets import CATEGORY, PlanType, RigType, driving_side_input, seed_input, to_image, to_image_list
 
 CONTROL_TIPS = {
-    "road_width": "Kerb to kerb, in metres. The alley and the suburb take a share of it.",
-    "pavement_width": "On each side, in metres. The alley and the suburb take a share of it.",
-    "building_height": "The average, in metres. The suburb takes a share of it.",
+    "road_width": "Kerb to kerb, in metres. Some street types take a share of it.",
+    "pavement_width": "On each side, in metres. Some street types take a share of it.",
+    "building_height": "The average, in metres. The suburb is lower, and the boulevard higher.",
     "traffic": "How many vehicles and people, from none to full.",
     "trees": "How many trees, from none to a full avenue.",
 }
@@ -64,6 +64,7 @@ class StreetPlan(io.ComfyNode):
                 seed_input("Places the buildings, vehicles and trees."),
                 *controls,
                 *viewpoint,
+                driving_side_input("The side of the road that traffic keeps."),
             ],
             outputs=[PlanType.Output("plan"), io.Image.Output("top_down")],
         )
@@ -108,5 +109,5 @@ class BEVToSeg(io.ComfyNode):
     @classmethod
     def execute(cls, plan: Plan, shapes: str, rig: Rig | None = None, **inputs: Any) -> io.NodeOutput:
         size = chosen(inputs, "size")[1]
-        job = Rendering(plan=plan, rig=rig, sphere=Sphere(**size) if size else None, shapes=shapes)
-        return io.NodeOutput(*map(to_image_list, render_layers(job).values()), rig.to_json() if rig else "")
+        job = Rendering(plan=plan, rig=rig, sphere=Sphere(**size) if size else None, shapes=shapes).with_room()
+        return io.NodeOutput(*map(to_image_list, render_layers(job).values()), job.rig.to_json() if job.rig else "")

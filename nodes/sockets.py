@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..streetdiff_core.errors import InputError, require_finite
 from ..streetdiff_core.geometry.filters import stacked
+from ..streetdiff_core.plan.streets import DRIVING_SIDES, RIGHT
 from .choices import auto_input
 
 CATEGORY = "StreetDiff"
@@ -69,6 +70,10 @@ def singles(lists: Mapping[str, Any]) -> dict[str, Any]:
 
 def pixels_input(name: str, tooltip: str, default: int, most: int) -> io.Input:
     return auto_input(name, tooltip, io.Int.Input("pixels", default=default, min=1, max=most, tooltip=f"The {name}."))
+
+
+def driving_side_input(tooltip: str) -> io.Input:
+    return io.Combo.Input("driving_side", options=list(DRIVING_SIDES), default=RIGHT, optional=True, tooltip=tooltip)
 
 
 def seed_input(tooltip: str) -> io.Int.Input:

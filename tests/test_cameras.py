@@ -15,8 +15,9 @@ from streetdiff_core.geometry.sphere import Sphere, heading_matrix
 from streetdiff_core.jobs.cameras import Cameras, paint_cameras
 from streetdiff_core.jobs.independent import IndependentViews, paint_independently
 from streetdiff_core.metrics.consistency import edge_match, psnr, shared_surface_psnr
-from streetdiff_core.plan.plan import Area, Plan, Prop, Viewpoint
+from streetdiff_core.plan.plan import Area, Plan, Viewpoint
 from streetdiff_core.plan.presets import PresetStreet
+from streetdiff_core.plan.things import Prop
 from streetdiff_core.prompts.structure import plan_structures
 from streetdiff_core.render.refiner import vehicle_mask
 from streetdiff_core.render.scene import Scene

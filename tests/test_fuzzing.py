@@ -24,8 +24,11 @@ from streetdiff_core.geometry.stitching import stitch
 from streetdiff_core.maps.sources import MapSettings, read_map, read_rig
 from streetdiff_core.maps.tables import Tables
 from streetdiff_core.pictures import read_picture
+from streetdiff_core.plan.file import plan_to_json
 from streetdiff_core.render.overhead import top_down
 from streetdiff_core.render.scene import Scene
+
+from .towns import EVERYTHING
 
 TRIES = int(os.environ.get("STREETDIFF_FUZZ", 60))
 RELEASED = Path(__file__).with_name("released") / "0.3.0"
@@ -57,6 +60,23 @@ SHAPES = [
     ({"natural": "tree"}, "Point", [24, 59.9999]),
 ]
 FEATURES = [{"properties": tags, "geometry": {"type": kind, "coordinates": at}} for tags, kind, at in SHAPES]
+ELEMENTS = [
+    {"type": "node", "id": 1, "lat": 60, "lon": 23.9995, "tags": {"highway": "crossing"}},
+    {"type": "node", "id": 2, "lat": 60, "lon": 24.0005},
+    {"type": "way", "id": 3, "nodes": [1, 2], "tags": {"highway": "primary", "lanes": "3", "cycleway": "lane"}},
+    {
+        "type": "way",
+        "id": 4,
+        "geometry": [{"lat": 59.9997, "lon": 24}, {"lat": 60.0003, "lon": 24}],
+        "tags": {"highway": "service", "bridge": "yes", "layer": "1"},
+    },
+    {
+        "type": "relation",
+        "id": 5,
+        "members": [{"type": "way", "ref": 6, "role": "outer", "geometry": [{"lon": x, "lat": y} for x, y in SQUARE]}],
+        "tags": {"type": "multipolygon", "building": "yes", "roof:shape": "hipped", "height": "9", "min_height": "2"},
+    },
+]
 OSM = """<osm><bounds minlon="23.999" minlat="59.999" maxlon="24.001" maxlat="60.001"/>
 <node id="1" lon="23.9995" lat="60"/><node id="2" lon="24.0005" lat="60"><tag k="natural" v="tree"/></node>
 <node id="3" lon="24" lat="60.0002"/><way id="4"><nd ref="1"/><nd ref="2"/><tag k="highway" v="primary"/></way>
@@ -134,6 +154,8 @@ PARSERS = {
         {"type": "FeatureCollection", "bbox": [23, 59, 25, 61], "features": FEATURES},
         use_map,
     ),
+    "overpass.json": (spoilt_json, {"elements": ELEMENTS}, use_map),
+    "streets.json": (spoilt_json, json.loads(plan_to_json(EVERYTHING)), use_map),
     "map.osm": (spoilt_xml, OSM, use_map),
     **{f"picture.{kind}": (spoilt_picture, kind, read_picture) for kind in ("png", "jpeg", "webp", "tiff")},
 }
@@ -184,6 +206,8 @@ DOCUMENTS = {
     "rig": (PARSERS["rig.json"][1], lambda path: read_rig(str(path))),
     "drive": ([FRAME], read_drive),
     "geojson": (PARSERS["map.geojson"][1], read_map),
+    "overpass": (PARSERS["overpass.json"][1], read_map),
+    "streets": (PARSERS["streets.json"][1], read_map),
     "tables": (TABLES, read_tables),
     "weights": ({"base": "the mini", "widths": [64, 128], "parts": ["pam"]}, read_architecture),
 }

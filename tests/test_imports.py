@@ -1,4 +1,4 @@
-"""Imports run one way, and ComfyUI has every package that the nodes need."""
+"""Imports run one way, and ComfyUI or requirements.txt has every package that the nodes need."""
 
 import ast
 import re
@@ -56,14 +56,15 @@ def test_the_cores_parts_use_only_those_before_them():
     assert inner and not [(own, name) for own, name in inner if rank(name[1]) > rank(own[1])]
 
 
-def test_what_comfyui_loads_works_under_any_folder_name_and_adds_no_package():
+def test_what_comfyui_loads_works_under_any_folder_name_and_needs_no_unlisted_package():
     loaded = [each for folder in ("nodes", "streetdiff_core") for each in imports(folder)]
     loaded = [(own, name, is_relative) for own, name, is_relative in loaded if own[1] not in WITHOUT_COMFYUI]
     assert not [own for own, name, _ in loaded if name[0] == "streetdiff_core" and name[1] in WITHOUT_COMFYUI]
     assert {own[:2] for own, name, _ in loaded if name[0] in HOST_MODULES} == {("nodes", "host")}
     outside = {name[0] for _, name, is_relative in loaded if not is_relative}
     packages = outside - sys.stdlib_module_names - HOST_MODULES - {"comfy_api"}
-    required = set(re.findall(r"^[\w-]+", (HOST / "requirements.txt").read_text().lower(), re.MULTILINE))
+    lists = "\n".join((folder / "requirements.txt").read_text() for folder in (HOST, ROOT))
+    required = set(re.findall(r"^[\w-]+", lists.lower(), re.MULTILINE))
     known = packages_distributions()
     assert "torch" in packages and all(known[package][0].lower() in required for package in packages)
     assert not outside & {"pickle", "socket", "subprocess", "http", "copy"}

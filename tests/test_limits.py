@@ -1,6 +1,7 @@
 """Past a stated limit, the command refuses before it allocates: here under a cap on memory and on processor time."""
 
 import json
+import math
 import struct
 import subprocess
 import sys
@@ -32,7 +33,8 @@ CASES = {
     "bev deep.json --structure-only": "deep.json cannot be read",
     "bev crowd.json --structure-only": "areas and things is 50001",
     "bev traffic.json --structure-only": "over 3,000,000 faces",
-    "bev comb.json --structure-only": "over 3,000,000 faces",
+    "bev star.json --structure-only": "cross over 100,000 times",
+    "bev roads.json --structure-only": "streets and barriers is 400000",
     "bev echo.osm --structure-only": "over 5,000,000 points",
     "bev entities.osm --structure-only": "DOCTYPE",
     "bev alley --stops 50 --structure-only": "stops is 50",
@@ -58,7 +60,10 @@ def write_files(folder):
     cars = [{"id": id, "kind": "car", "position": [9, id], "heading": 0, "size": [4, 2, 1]} for id in range(1, 50_002)]
     plan("crowd.json", props=cars)
     plan("traffic.json", props=cars[:-1])
-    plan("comb.json", areas=[{"kind": "road", "outline": [[(-1) ** i * i / 100, i / 100] for i in range(10_000)]}])
+    star = [[99 * math.cos(3.1 * i), 99 * math.sin(3.1 * i)] for i in range(10_000)]
+    plan("star.json", areas=[{"kind": "road", "outline": star}])
+    road = {"id": 1, "kind": "main", "line": [[0, 0], [4000, 0]], "lanes": [{"kind": "driving", "width": 3}]}
+    plan("roads.json", streets=[road] * 100)
     way, members = '<nd ref="1"/>' * 3000, '<member type="way" ref="1"/>' * 3000
     relation = f'<relation id="1">{members}<tag k="type" v="multipolygon"/></relation>'
     (folder / "echo.osm").write_text(f'<osm><way id="1">{way}</way>{relation}</osm>')

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFilter
@@ -20,12 +21,12 @@ from streetdiff_core.maps.blobs import props_of
 from streetdiff_core.maps.grid import Grid
 from streetdiff_core.maps.painted import KEY, base_map
 from streetdiff_core.maps.sources import MapSettings, picture_plan, read_map, read_rig
-from streetdiff_core.maps.survey import Survey, standing_at
 from streetdiff_core.maps.tables import Tables
-from streetdiff_core.mesh.mesh import footprint
-from streetdiff_core.plan.file import plan_from_json, plan_to_json
-from streetdiff_core.plan.plan import Prop, Viewpoint
-from streetdiff_core.plan.presets import PresetStreet
+from streetdiff_core.mesh.faces import Surface
+from streetdiff_core.plan.ground import ground_of
+from streetdiff_core.plan.plan import Viewpoint
+from streetdiff_core.plan.things import VEHICLE_KINDS, Prop, footprints
+from streetdiff_core.render.scene import Scene
 
 BARE = MapSettings(dress=False)
 FINE = Grid((400, 400), 0.1, (200, 200))
@@ -60,7 +61,38 @@ def test_a_painted_map_puts_things_where_they_were_painted():
     assert np.allclose([corners.min(0), corners.max(0)], [(14.3, -32.6), (34.4, -12.5)], atol=0.5)
     assert np.allclose([*car.position, car.heading, *car.size[:2]], [20, -3.1, 0, 4.5, 2], atol=0.2)
     assert 1.5 <= car.size[2] <= 2 and abs(plan.viewpoint.heading) < 3
-    assert picture_plan(painting(), replace(BARE, map_width=200), "map").viewpoint.y == 0
+    assert plan.viewpoint.position == pytest.approx((0, -1.55), abs=0.2)  # in the right-hand lane
+    assert picture_plan(painting(), replace(BARE, driving_side="left"), "map").viewpoint.y == pytest.approx(
+        1.5, abs=0.2
+    )
+
+
+def test_a_painted_car_faces_the_way_of_its_lane():
+    for side, heading in (("right", 0), ("left", 180)):
+        (car,) = (p for p in picture_plan(painting(), replace(BARE, driving_side=side), "map").props if p.kind == "car")
+        assert car.heading == pytest.approx(heading, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("strokes", "arms"),
+    [
+        ([(320, 0, 320, 639), (-64, 296, 704, 344)], [4]),
+        ([(320, 0, 320, 639), (320, 200, 600, 200)], [3]),
+        ([(320, 0, 320, 639), (320, 150, 600, 150), (40, 480, 320, 480)], [3, 3]),
+        ([(320, 639, 320, 200), (285, 200, 639, 200)], []),
+    ],
+)
+def test_painted_roads_become_streets_of_their_width_that_meet_at_junctions(strokes, arms):
+    pen = ImageDraw.Draw(image := Image.new("RGB", (640, 640)))
+    for stroke in strokes:
+        pen.line(stroke, "#888", 70)
+    plan = picture_plan(image, MapSettings(), "map")
+    ends = Counter(end for street in plan.streets for end in (street.line[0], street.line[-1]))
+    assert [ends[junction.position] for junction in plan.junctions] == arms
+    assert len(plan.streets) == 1 + sum(count - 1 for count in arms)
+    for street in plan.streets:
+        assert street.kerbs == pytest.approx((-5.47, 5.47), abs=0.25)
+        assert (street.roadway - ground_of(plan).road).area < 0.04 * street.roadway.area
 
 
 def as_jpeg(image):
@@ -93,8 +125,8 @@ def test_thin_white_is_a_marking_and_wide_white_is_a_road():
     pen = ImageDraw.Draw(image := painting())
     pen.line([310, 400, 310, 440], "white", 3)
     pen.line([320, 320, 600, 290], "white", 20)
-    survey = Survey(plan := picture_plan(image, BARE, "map"))
-    assert kinds(plan)["marking"] == kinds(plan)["road"] == 1 and survey.grid.read(survey.road, (3.3, -30))
+    plan = picture_plan(image, BARE, "map")
+    assert kinds(plan)["marking"] == kinds(plan)["road"] == 1 and ground_of(plan).road.contains(shapely.Point(3.3, -30))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -103,11 +135,12 @@ def test_road_strokes_alone_give_a_dressed_street_that_keeps_its_roads_clear(see
     for line in ([(rng.uniform(150, 490), y) for y in (0, 320, 639)], [(x, rng.uniform(150, 490)) for x in (0, 600)]):
         pen.line(line, "#888", 70, "curve")
     plan = picture_plan(image, MapSettings(seed), "map")
-    survey, found = Survey(plan), kinds(plan)
-    assert found["building"] > 15 and min(found["tree"], found["car"], found["marking"], found["pole"]) > 0
-    assert not (survey.built & survey.road).any()
-    assert all(survey.grid.read(survey.road, p.position) == (p.kind == "car") for p in plan.props)
-    assert survey.grid.read(survey.to_road, (plan.viewpoint.x, plan.viewpoint.y)) < -2
+    road, found = ground_of(plan).road, kinds(plan)
+    assert found["building"] > 15 and min(found["tree"], found["car"], found["pole"]) > 0
+    assert not any(road.intersects(building.shape) for building in plan.buildings)
+    assert all(road.contains(shapely.Point(p.position)) == (p.kind in VEHICLE_KINDS) for p in plan.props)
+    assert road.contains(shapely.Point(plan.viewpoint.position).buffer(2))
+    assert (Scene(plan).mesh.surfaces == Surface.MARKING).sum() > 20
     assert plan == picture_plan(image, MapSettings(seed), "map") != picture_plan(image, MapSettings(seed + 1), "map")
 
 
@@ -116,7 +149,7 @@ def test_touching_cars_are_parted_at_any_heading(heading, counts):
     turn = np.exp(-1j * np.radians(heading))
     centres = [complex(4.5 * row, 1.9 * column) * turn for row in range(counts[0]) for column in range(counts[1])]
     cars = [Prop(1, "car", (c.real, c.imag), heading, (4.5, 1.9, 1.5)) for c in centres]
-    found = list(props_of(FINE.draw((footprint(car),) for car in cars), FINE, "car", 0))
+    found = list(props_of(FINE.draw((shape.exterior.coords,) for shape in footprints(cars)), FINE, "car", 0))
     assert len(found) == len(cars)
     for car in found:
         assert min(abs(complex(*car.position) - centre) for centre in centres) < 0.3
@@ -125,7 +158,7 @@ def test_touching_cars_are_parted_at_any_heading(heading, counts):
 
 def test_staggered_cars_are_parted():
     cars = [Prop(1, "car", place, 0, (4.5, 1.9, 1.5)) for place in ((0, 0), (2.5, 1.9), (-1, -1.9))]
-    found = props_of(FINE.draw((footprint(car),) for car in cars), FINE, "car", 0)
+    found = props_of(FINE.draw((shape.exterior.coords,) for shape in footprints(cars)), FINE, "car", 0)
     assert np.allclose(sorted(car.position for car in found), sorted(car.position for car in cars), atol=0.4)
 
 
@@ -238,30 +271,3 @@ def test_a_singular_intrinsic_matrix_is_named():
     camera = {"width": 9, "height": 9, "intrinsic": [[0, 0, 4], [0, 5, 4], [0, 0, 1]], "cam_to_ego": np.eye(4).tolist()}
     with pytest.raises(InputError, match="Camera left: write intrinsic"):
         Rig.from_json(json.dumps({"cameras": {"left": camera}}))
-
-
-def test_a_plan_file_keeps_everything_and_names_mistakes():
-    plan = replace(PresetStreet("suburb").plan(), north=30.0, credit="© someone")
-    text = plan_to_json(plan)
-    again = plan_from_json(text, "plan")
-    assert (
-        plan_to_json(again) == text and kinds(again) == kinds(plan) and (again.north, again.credit) == (30, plan.credit)
-    )
-    assert np.allclose(again.buildings[0].outline, plan.buildings[0].outline, atol=1e-3)
-    for old, new, message in (
-        ('version": 1', 'version": 2', "newer StreetDiff"),
-        ('"kind": "car"', '"kind": "tank"', "'tank'; choose one of"),
-        ('"roof_height"', '"roof"', "roof"),
-        ('"x": 0.0', '"x": NaN', "camera's position"),
-        ("]", "", "must be JSON"),
-    ):
-        with pytest.raises(InputError, match=f"plan.*{message}"):
-            plan_from_json(text.replace(old, new, 1), "plan")
-
-
-def test_a_camera_never_stays_inside_a_building_or_a_car():
-    plan = PresetStreet().plan()
-    car, (x, y) = next(p for p in plan.props if p.kind == "car"), np.mean(plan.buildings[3].outline, 0)
-    moved, survey = standing_at(plan, Viewpoint(x, y, heading=30)).viewpoint, Survey(plan)
-    assert survey.grid.read(survey.road, (moved.x, moved.y)) and moved.heading == 30
-    assert set(plan.props) - set(standing_at(plan, Viewpoint(*car.position)).props) == {car}

@@ -19,10 +19,10 @@ from streetdiff_core.formats.cubemaps import cube_faces
 from streetdiff_core.formats.panoramas import gpano
 from streetdiff_core.geometry.filters import look_up, resize
 from streetdiff_core.geometry.sphere import Sphere
-from streetdiff_core.maps.survey import standing_at
 from streetdiff_core.metrics.consistency import psnr
 from streetdiff_core.pictures import to_image, write_picture
 from streetdiff_core.plan.presets import PresetStreet
+from streetdiff_core.plan.standing import standing_at
 from streetdiff_core.render.looks import Look
 from streetdiff_core.render.scene import Scene
 from streetdiff_core.render.shading import Shader
@@ -44,9 +44,9 @@ def street(seed, width=256):
     return Shader(Scene(PresetStreet(seed=seed).plan()), Look(seed=seed)).picture(Sphere.spanning(width))
 
 
-def frame_at(metres, seed=0):
-    """Of a drive down `street(seed)`."""
-    plan = PresetStreet(seed=seed).plan()
+def frame_at(metres, seed=0, plan=None):
+    """Of a drive down a plan, or else `street(seed)`."""
+    plan = plan or PresetStreet(seed=seed).plan()
     plan = standing_at(plan, replace(plan.viewpoint, x=plan.viewpoint.x + metres))
     return Shader(Scene(plan), Look(seed=seed)).picture(Sphere.spanning(256))
 

@@ -3,8 +3,10 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file
 
 from streetdiff_core.attention.modules import Coupling
@@ -13,10 +15,13 @@ from streetdiff_core.cli import main as command
 from streetdiff_core.cli import painting
 from streetdiff_core.formats.resuming import Settings
 from streetdiff_core.geometry.rigs import load_rig, ring
+from streetdiff_core.geometry.sphere import Sphere
+from streetdiff_core.jobs.map_plan import MapReading, read_plan
 from streetdiff_core.maps.sources import MapSettings, read_map
 from streetdiff_core.mini.architecture import load_mini
 from streetdiff_core.pictures import write_picture
-from streetdiff_core.plan.plan import Prop
+from streetdiff_core.plan.things import Prop
+from streetdiff_core.render.scene import Scene
 from training import paint, prepare, render_streets
 from training.data import read_rows
 from training.evaluation.results import read_results
@@ -40,10 +45,22 @@ def release(request, tmp_path, monkeypatch):
 
 def test_a_rig_a_plan_and_a_report(release):
     plan = read_map(release / "plan.json").plan(MapSettings())
-    assert plan.props == (Prop(2, "car", (12, -3.5), 10, (4.4, 1.8, 1.5)),) and plan.buildings[0].roof_height == 2
+    assert plan.props == (Prop(2, "car", (12, -3.5), 10, (4.4, 1.8, 1.5)),)
+    (house,) = plan.buildings
+    assert (house.eaves, house.height, house.roof_shape) == (14, 16, "pyramidal")
     assert (plan.north, plan.credit, load_rig("rig.json")) == (30, "a test", ring(32, 1))
     (result,) = read_results(release / "street")
     assert result.prompt == "night" and len(result.views) == len(result.labels) == 8
+
+
+@of_0_4_0
+@pytest.mark.parametrize("name", ["crossroads", "suburb"])
+def test_a_plan_of_version_1_has_everything_where_it_was(release, name):
+    source = read_map(release / f"plans/{name}.json")
+    plan, _ = read_plan(MapReading(source=source, settings=MapSettings()))  # which saves it, and opens it again
+    frame = Scene(plan).view(Sphere(512, 256))
+    for kind, now in (("class", frame.labels()), ("instance", frame.owners)):
+        assert (np.array(Image.open(release / f"plans/{name}.{kind}.png")) != now.numpy()).sum() <= 2
 
 
 def test_weights(release):
@@ -91,7 +108,8 @@ def test_a_drive_goes_on_in_the_split_where_it_was_begun(release, labellers):
     with pytest.raises(SystemExit, match="begun with --captioner none"):
         run(prepare, *line, "--captioner", labellers / "captioner")
     name = next(name for number in range(99) if split_of(name := f"drive/{number}.png", 0.5) == "train")
-    write_picture(frame_at(3), release / "panoramas" / name)
+    plan = read_map(release / "plans/crossroads.json").plan(MapSettings())
+    write_picture(frame_at(3, plan=plan), release / "panoramas" / name)
     run(prepare, *line, "--captioner", "none")
     assert [path.name[:4] for path in (release / "set").glob("*.parquet")] == ["test"] * 2
     assert shard.read_bytes() == before

@@ -11,9 +11,10 @@ from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.geometry.projection import extract
 from streetdiff_core.geometry.rigs import load_rig, ring
 from streetdiff_core.geometry.sphere import Sphere
-from streetdiff_core.mesh.shapes import Surface
-from streetdiff_core.plan.plan import Area, Building, Plan, Prop, Viewpoint
+from streetdiff_core.mesh.faces import Surface
+from streetdiff_core.plan.plan import Area, Plan, Viewpoint
 from streetdiff_core.plan.presets import LIMITS, PRESETS, PresetStreet
+from streetdiff_core.plan.things import Building, Prop
 from streetdiff_core.render.classes import ADE20K
 from streetdiff_core.render.looks import Look
 from streetdiff_core.render.raycast import cast
@@ -21,7 +22,7 @@ from streetdiff_core.render.scene import Scene
 from streetdiff_core.render.shading import Shader
 
 LABEL = {name: index for index, name in enumerate(ADE20K, 1)}
-BLOCK = Building(1, ((10, -5), (20, -5), (20, 5), (10, 5)), 10.2)
+BLOCK = Building(((10, -5), (20, -5), (20, 5), (10, 5)), 10.2, id=1)
 streets = st.builds(
     PresetStreet, st.sampled_from(list(PRESETS)), st.integers(0, 2**64), **{k: st.floats(*v) for k, v in LIMITS.items()}
 )
@@ -65,8 +66,10 @@ def test_concave_areas_and_holes_are_exact():
 @given(streets)
 def test_every_street_starts_in_the_open_on_its_road(street):
     frame = Scene(street.plan()).view(Sphere(64, 32))
-    assert (frame.labels()[-1] == LABEL["road"]).all() and frame.distance.min() > 0.75
-    assert (frame.labels() == LABEL["building"]).any() and (frame.labels()[0] == LABEL["sky"]).any()
+    underfoot = "sidewalk" if street.preset == "pedestrian street" else "road"
+    assert (frame.labels()[-1] == LABEL[underfoot]).all() and frame.distance.min() > 0.75
+    assert (frame.labels() == LABEL["building"]).any() or street.preset == "motorway"
+    assert (frame.labels()[0] == LABEL["sky"]).any()
 
 
 @pytest.mark.parametrize("preset", ["crossroads", "bend"])
@@ -89,7 +92,7 @@ def test_cameras_and_the_sphere_agree_with_one_depth_scale():
 
 
 def test_a_wall_that_faces_the_camera_has_one_depth_level_well_above_the_skys():
-    wall = Building(1, ((10, -30), (20, -30), (20, 30), (10, 30)), 30)
+    wall = Building(((10, -30), (20, -30), (20, 30), (10, 30)), 30, id=1)
     frame = Scene(Plan(buildings=(wall,))).view(ring(64).cameras[0])
     levels = frame.depth_hint()[0][frame.owners == 1]
     assert len(levels) > 1000 and (levels - (frame.scene.plan.viewpoint.height / 10) ** 0.5).abs().max() < 1e-3

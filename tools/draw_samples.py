@@ -11,10 +11,12 @@ from streetdiff_core.geometry.rigs import one_view
 from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.maps.bev import GRID
 from streetdiff_core.maps.painted import KEY, base_map
-from streetdiff_core.mesh.mesh import footprint
 from streetdiff_core.pictures import to_image
-from streetdiff_core.plan.plan import VEHICLE_KINDS, Plan
+from streetdiff_core.plan.ground import ground_of
+from streetdiff_core.plan.outlines import outlines_of, polygons_in
+from streetdiff_core.plan.plan import Plan
 from streetdiff_core.plan.presets import PresetStreet
+from streetdiff_core.plan.things import VEHICLE_KINDS, footprints
 from streetdiff_core.render.looks import Look
 from streetdiff_core.render.scene import Scene
 from streetdiff_core.render.shading import Shader
@@ -35,9 +37,10 @@ def freehand(lines: Tensor, width: int, height: int) -> Tensor:
 def bev_raster(plan: Plan) -> Image.Image:
     """Roads and vehicles in the painted maps' colours."""
     image = Image.new("RGB", (200, 200))
-    layers = [("road", [(area.outline,) for area in plan.areas if area.kind == "road"])]
-    layers += [(p.kind.replace("van", "car"), [(footprint(p, -0.2),)]) for p in plan.props if p.kind in VEHICLE_KINDS]
-    for kind, polygons in layers:
+    vehicles = [prop for prop in plan.props if prop.kind in VEHICLE_KINDS]
+    kinds = ["road", *(prop.kind.replace("van", "car") for prop in vehicles)]
+    for kind, shape in zip(kinds, [ground_of(plan).road, *footprints(vehicles, -0.2)], strict=True):
+        polygons = [(outline, *holes) for outline, holes in map(outlines_of, polygons_in(shape))]
         image.paste(KEY[kind], mask=Image.fromarray(GRID.draw(polygons)))
     return image
 

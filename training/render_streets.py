@@ -21,7 +21,7 @@ from streetdiff_core.formats.resuming import Settings, require_same
 from streetdiff_core.geometry.cameras import Camera, Lens
 from streetdiff_core.geometry.rigs import Rig, ring
 from streetdiff_core.geometry.sphere import Sphere
-from streetdiff_core.mesh.shapes import Surface
+from streetdiff_core.mesh.faces import Surface
 from streetdiff_core.pictures import to_image
 from streetdiff_core.plan.presets import PresetStreet
 from streetdiff_core.render.looks import Look

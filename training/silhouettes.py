@@ -9,10 +9,11 @@ from torch import Tensor
 from streetdiff_core.errors import InputError
 from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.maps.blobs import SIZES
-from streetdiff_core.maps.survey import standing_at
 from streetdiff_core.maps.tables import Tables
 from streetdiff_core.pictures import read_picture
-from streetdiff_core.plan.plan import VEHICLE_KINDS, Plan, Prop, Viewpoint
+from streetdiff_core.plan.plan import Plan, Viewpoint
+from streetdiff_core.plan.standing import standing_at
+from streetdiff_core.plan.things import VEHICLE_KINDS, Prop
 from streetdiff_core.render.classes import is_among
 from streetdiff_core.render.refiner import FINER, box_features, vehicle_mask
 from streetdiff_core.render.scene import Scene

@@ -4,7 +4,7 @@ import { app } from "../../scripts/app.js";
 import { addPanel, fileUrl, make } from "./dom.js";
 
 const NO_FILE = "none";
-const READING = ["seed", "building_height", "map_width", "radius", "frame"]; // a frozen plan has no use for these
+const READING = ["seed", "building_height", "map_width", "radius", "frame", "driving_side"]; // a frozen plan has no use for these
 const OFFSETS = ["camera_x", "camera_y", "camera_heading"];
 
 function addMap(node) {

@@ -11,7 +11,7 @@ from ..jobs.bev import DataSet, LabelledCameras, Painter, label_cameras, make_da
 from ..render.refiner import Refiner
 from ..render.shaping import SHAPES
 from ..sampling.presets import STANDARD
-from .layouts import map_settings, plan_files, plan_source, rig_files, rig_source
+from .layouts import map_settings, plan_files, plan_source, report_driving_side, rig_files, rig_source
 from .loras import DEFAULT_TOKEN, LORA_METAVAR, camera_choices, lora_choices
 from .options import DEFAULT_PROMPT, PLANS, RIGS, add_map_options, add_painting_options, require_sampling
 
@@ -86,6 +86,8 @@ def run(args: Namespace) -> None:
     )
     make_painter = None if args.structure_only else partial(_painter, args)
     if args.frames:
-        make_data_set(DataSet(cameras, args.frames, _settings(args)), make_painter, partial(print, flush=True))
+        job = DataSet(cameras, args.frames, _settings(args))
+        plan = make_data_set(job, make_painter, partial(print, flush=True))
     else:
-        label_cameras(cameras, make_painter)
+        plan = label_cameras(cameras, make_painter)
+    report_driving_side(plan)

@@ -18,7 +18,7 @@ from ..plan.plan import Plan
 from ..plan.presets import PresetStreet
 from ..prompts.places import Wording
 from ..prompts.structure import KINDS, PictureSource, backdrop_for, is_exact
-from .layouts import map_settings, plan_source
+from .layouts import map_settings, plan_source, report_driving_side
 from .loras import LORA_METAVAR, lora_choices, panorama_choice
 from .options import DEFAULT_PROMPT, PLANS, add_map_options, add_painting_options, require_sampling
 
@@ -73,6 +73,7 @@ def run(args: Namespace) -> None:
     if args.weights and args.coupling is None:
         args.coupling = 1.0
     picture, plan = _structure_picture(args), plan_source(args.plan or PresetStreet.preset).plan(map_settings(args))
+    report_driving_side(plan)
     with replacing(args.out, street_files, overwrite=args.overwrite) as staging:
         _generate(args, headings, picture, plan, staging)
     print(args.out / "panorama.jpg")

@@ -1,5 +1,6 @@
 """The plans and rigs that the command's options name."""
 
+import sys
 from argparse import Namespace
 from contextlib import suppress
 from dataclasses import fields, replace
@@ -10,7 +11,7 @@ from ..files import read_json
 from ..geometry.rigs import RIG_PRESETS, Rig
 from ..maps.bev import drive_raster
 from ..maps.sources import MapSettings, MapSource, read_map, read_rig
-from ..plan.plan import Viewpoint
+from ..plan.plan import Plan, Viewpoint
 from ..plan.presets import PRESETS, PresetStreet
 
 ANY_PRESET = "random"
@@ -22,12 +23,20 @@ def map_settings(args: Namespace) -> MapSettings:
 
 def plan_source(name: str) -> MapSource:
     if name == ANY_PRESET:
-        return MapSource(lambda settings: replace(PresetStreet.drawn(settings.seed), viewpoint=Viewpoint()).plan())
+        return MapSource(
+            lambda s: replace(PresetStreet.drawn(s.seed), viewpoint=Viewpoint(), driving_side=s.driving_side).plan()
+        )
     if name in PRESETS:
-        return MapSource(lambda settings: PresetStreet(name, settings.seed).plan())
+        return MapSource(lambda s: PresetStreet(name, s.seed, driving_side=s.driving_side).plan())
     if not Path(name).exists():
         raise InputError(f"The plan {name} is missing. Name a map file or one of: {', '.join([*PRESETS, ANY_PRESET])}.")
     return read_map(Path(name))
+
+
+def report_driving_side(plan: Plan) -> None:
+    """For a place on Earth, whose map may overrule --driving-side."""
+    if plan.origin:
+        print(plan.traffic_report(), file=sys.stderr)
 
 
 def rig_source(args: Namespace, plans: MapSource) -> Rig:

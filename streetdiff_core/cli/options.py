@@ -7,6 +7,7 @@ from ..errors import InputError, require_range
 from ..geometry.rigs import RIG_PRESETS
 from ..maps.sources import MapSettings
 from ..plan.presets import PRESETS
+from ..plan.streets import DRIVING_SIDES
 from ..sampling.noise import SEED_RANGE
 from ..sampling.presets import SAMPLING_PRESETS, STANDARD, Preset
 from .layouts import ANY_PRESET
@@ -50,3 +51,9 @@ def add_map_options(parser: ArgumentParser) -> None:
     add("--longitude", type=float, default=0)
     add("--radius", type=float, default=MapSettings.radius, metavar="M", help="how much of it to keep")
     add("--frame", type=int, default=0, help="of a drive file or of nuScenes tables")
+    add(
+        "--driving-side",
+        choices=DRIVING_SIDES,
+        default=MapSettings.driving_side,
+        help="for a preset, or a map that does not show it (default: %(default)s)",
+    )

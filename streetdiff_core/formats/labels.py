@@ -20,7 +20,8 @@ from ..geometry.sphere import heading_matrix
 from ..maps.contours import trace
 from ..pictures import write_picture
 from ..plan.file import plan_to_json
-from ..plan.plan import PROP_KINDS, Plan, Prop
+from ..plan.plan import Plan
+from ..plan.things import PROP_KINDS, Prop
 from ..render.classes import ADE20K
 from ..render.scene import Frame
 
@@ -49,7 +50,7 @@ def _depth(frame: Frame, camera: Camera) -> np.ndarray:
 
 def _box(number: int, prop: Prop, plan: Plan) -> dict[str, Any]:
     eye = plan.viewpoint
-    centre = (np.array([*prop.position, prop.size[2] / 2]) - (eye.x, eye.y, 0)) @ heading_matrix(eye.heading)
+    centre = (np.array(prop.centre) - (eye.x, eye.y, eye.elevation)) @ heading_matrix(eye.heading)
     yaw = np.radians((eye.heading - prop.heading + 180) % 360 - 180)
     sizes = {"center": centre, "size_lwh": prop.size, "yaw": yaw}
     rounded = {key: np.round(value, 4).tolist() for key, value in sizes.items()}

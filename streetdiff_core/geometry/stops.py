@@ -25,15 +25,16 @@ def centred(rig: Rig) -> Rig:
     return Rig(tuple(camera.centred() for camera in rig.cameras))
 
 
+def stop_of(camera: Camera) -> str:
+    """`Rig.along_path` names later stops' cameras NAME@1 and on."""
+    return camera.name.partition("@")[2]
+
+
 def at_first_stop(rig: Rig) -> list[int]:
-    """The numbers of the cameras that stand with the first. `Rig.along_path` names later stops' NAME@1 and on."""
-
-    def stop(name: str) -> str:
-        return name.partition("@")[2]
-
+    """The numbers of the cameras that stand with the first."""
     first, numbers = rig.cameras[0], []
     for number, camera in enumerate(rig.cameras):
-        reach = VEHICLE_SPAN if stop(camera.name) == stop(first.name) else SAME_PLACE
+        reach = VEHICLE_SPAN if stop_of(camera) == stop_of(first) else SAME_PLACE
         if (camera.position - first.position).norm() <= reach:
             numbers.append(number)
     return numbers

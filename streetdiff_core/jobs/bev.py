@@ -15,9 +15,9 @@ from ..formats.labels import require_distinct_files, stem, write_coco, write_lab
 from ..formats.resuming import Settings
 from ..geometry.rigs import Rig
 from ..maps.sources import MapSettings, MapSource
-from ..maps.survey import Survey, standing_at
 from ..pictures import write_picture
 from ..plan.plan import Plan
+from ..plan.standing import in_lane, standing_at, with_room_for
 from ..render.looks import Look
 from ..render.refiner import Refiner
 from ..render.shaping import SHAPES, frames_of
@@ -56,7 +56,7 @@ class DataSet:
         require_range("--frames", self.frames, 1, MAX_FRAMES)
 
 
-def label_cameras(job: LabelledCameras, make_painter: PainterMaker | None) -> None:
+def label_cameras(job: LabelledCameras, make_painter: PainterMaker | None) -> Plan:
     """Without a painter, only the labels are written."""
 
     def files_at_stake(folder: Path) -> Iterator[Path]:
@@ -69,18 +69,20 @@ def label_cameras(job: LabelledCameras, make_painter: PainterMaker | None) -> No
     with replacing(job.out, files_at_stake, overwrite=job.overwrite) as folder:
         _write_frame(folder, job, plan, make_painter() if make_painter else None)
         write_coco(folder / COCO, [folder])
+    return plan
 
 
-def make_data_set(job: DataSet, make_painter: PainterMaker | None, on_frame: Callable[[Path], object]) -> None:
-    """Begin, resume or extend it. `on_frame` is given each new frame's folder."""
+def make_data_set(job: DataSet, make_painter: PainterMaker | None, on_frame: Callable[[Path], object]) -> Plan:
+    """Begin, resume or extend it, and return the plan that it varies. `on_frame` is given each new frame's folder."""
     cameras = job.cameras
-    cameras.source.plan(cameras.map_settings)  # a bad map fails before anything is written
+    plan = cameras.source.plan(cameras.map_settings)  # a bad map fails before anything is written
     if cameras.overwrite and _holds_another_result(job):
         with replacing(cameras.out, result_files, overwrite=True) as folder:
             _fill(folder, job, make_painter, on_frame)
     else:
         with claimed(cameras.out):
             _fill(cameras.out, job, make_painter, on_frame)
+    return plan
 
 
 def _holds_another_result(job: DataSet) -> bool:
@@ -115,12 +117,12 @@ def _varied(job: LabelledCameras, number: int) -> LabelledCameras:
 
 def _roamed(plan: Plan, rng: random.Random) -> Plan:
     x, y = (own + rng.uniform(-ROAMING, ROAMING) for own in (plan.viewpoint.x, plan.viewpoint.y))
-    spot = Survey(plan).on_road((x, y))
-    return standing_at(plan, replace(spot, heading=spot.heading + rng.choice((0, 180)) + rng.gauss(0, 4)))
+    spot = in_lane(plan, (x, y))
+    return standing_at(plan, replace(spot, heading=spot.heading + rng.gauss(0, 4)))
 
 
 def _write_frame(folder: Path, job: LabelledCameras, plan: Plan, paint: Painter | None) -> None:
-    rig, seed = job.rig, job.map_settings.seed
+    (plan, rig), seed = with_room_for(plan, job.rig), job.map_settings.seed
     if paint:
         for camera, view in zip(rig.cameras, paint(plan, rig, job.prompt, seed), strict=True):
             write_picture(view, folder / f"{stem(camera)}.png")

@@ -1,13 +1,13 @@
 """Cameras at different places in a plan, which agree on the surfaces that they share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
 from ..errors import InputError
 from ..geometry.rigs import Rig
 from ..geometry.sphere import Sphere
-from ..prompts.structure import scene_of
+from ..prompts.structure import scene_of, with_room_for_cameras
 from ..sampling.backend import Backend
 from ..sampling.carrying import carry
 from ..sampling.painter import require_hole
@@ -36,6 +36,8 @@ class Cameras(ViewSampling):
 
 def paint_cameras(backend: Backend, job: Cameras) -> list[Street360]:
     """The panorama gives every camera its first look."""
+    structures, rig = with_room_for_cameras(job.structures, job.rig)
+    job = replace(job, structures=structures, rig=rig)
     family, geometry = backend.family, scene_of(job.structures)
     assert geometry
     cameras, level = job.native_cameras(family, job.rig), job.level(family)

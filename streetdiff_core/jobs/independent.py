@@ -1,6 +1,6 @@
 """Views that are each sampled on their own, as a stock sampler would."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
@@ -8,6 +8,7 @@ from ..geometry.projection import extract
 from ..geometry.rigs import Rig
 from ..geometry.sphere import Sphere
 from ..geometry.stops import require_one_stop
+from ..prompts.structure import with_room_for_cameras
 from ..sampling.backend import Backend
 from ..sampling.noise import Draw
 from ..sampling.painter import require_hole
@@ -31,6 +32,8 @@ class IndependentViews(ViewSampling):
 
 
 def paint_independently(backend: Backend, job: IndependentViews) -> list[Street360]:
+    structures, rig = with_room_for_cameras(job.structures, job.rig)
+    job = replace(job, structures=structures, rig=rig)
     scenes = job.scenes(job.view_pixels(backend.family, job.rig), panorama=job.panoramas)
     backend.expect(len(scenes) * len(job.rig))
     return [_scene(backend, job, scene) for scene in scenes]

@@ -4,9 +4,15 @@ from dataclasses import dataclass, replace
 
 from ..errors import InputError
 from ..maps.sources import MapSettings, MapSource
-from ..maps.survey import standing_at
 from ..plan.file import plan_from_json, plan_to_json
 from ..plan.plan import Plan, Viewpoint
+from ..plan.standing import facing_traffic, standing_at
+
+REMEDIES = {
+    **dict.fromkeys(("latitude", "longitude"), "location to auto"),
+    "dress": "it to on",
+    "driving_side": f"it to {MapSettings.driving_side}",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,10 +26,9 @@ class MapReading:
     def __post_init__(self) -> None:
         for name in self.source.unused:
             if (value := getattr(self.settings, name)) != (default := getattr(MapSettings, name)):
-                remedy = {"latitude": "location to auto", "longitude": "location to auto", "dress": "it to on"}
                 raise InputError(
                     f"{name} is {value}, but this kind of map has no use for it. "
-                    f"Set {remedy.get(name, f'it to {default:g}')}."
+                    f"Set {REMEDIES.get(name) or f'it to {default:g}'}."
                 )
 
 
@@ -31,5 +36,8 @@ def read_plan(job: MapReading) -> tuple[Plan, Viewpoint]:
     """The plan, rounded as its file is so that saving it changes nothing, and the map's own viewpoint."""
     plan = job.source.plan(job.settings)
     home = plan.viewpoint
-    moved = replace(home, x=home.x + job.forward, y=home.y + job.left, heading=home.heading + job.turn)
-    return plan_from_json(plan_to_json(standing_at(plan, moved)), "plan"), home
+    plan = standing_at(plan, replace(home, x=home.x + job.forward, y=home.y + job.left))
+    has_new_street = job.source.follows_traffic and (job.forward or job.left)
+    viewpoint = facing_traffic(plan, plan.viewpoint) if has_new_street else plan.viewpoint
+    plan = replace(plan, viewpoint=replace(viewpoint, heading=viewpoint.heading + job.turn))
+    return plan_from_json(plan_to_json(plan), "plan"), home

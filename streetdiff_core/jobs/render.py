@@ -1,7 +1,7 @@
 """A plan's layers, as a panorama or through each camera of a rig."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from torch import Tensor
@@ -12,6 +12,7 @@ from ..geometry.filters import blank_pictures, strips
 from ..geometry.rigs import Rig
 from ..geometry.sphere import Sphere
 from ..plan.plan import Plan
+from ..plan.standing import with_room_for
 from ..render.looks import Look
 from ..render.scene import Frame
 from ..render.shading import Shader
@@ -32,6 +33,13 @@ class Rendering:
         require_choice("shapes", self.shapes, SHAPES)
         if self.rig and self.sphere:
             raise InputError("size is that of a panorama, but a rig is connected. Set it to auto, and size the rig.")
+
+    def with_room(self) -> "Rendering":
+        """With no camera inside anything."""
+        if self.rig is None:
+            return self
+        plan, rig = with_room_for(self.plan, self.rig)
+        return replace(self, plan=plan, rig=rig)
 
     @property
     def lenses(self) -> Sequence[Lens]:

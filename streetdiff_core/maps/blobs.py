@@ -9,7 +9,8 @@ from itertools import product
 import numpy as np
 
 from ..geometry.sphere import heading_matrix
-from ..plan.plan import Prop, slot
+from ..plan.seeds import slot
+from ..plan.things import Prop
 from .grid import Grid
 
 Range = tuple[float, float]

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from ..plan.plan import Outline, as_outline
+from ..plan.outlines import Outline, as_outline
 from .contours import trace
 
 

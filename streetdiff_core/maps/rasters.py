@@ -5,8 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..plan.plan import UNLABELLED, Area, Building, Plan, Prop, as_outline, drawn_height, slot
-from ..plan.ways import Way
+from ..plan.outlines import outlines_of, polygons_in
+from ..plan.plan import UNLABELLED, Area, Plan
+from ..plan.polylines import Polyline
+from ..plan.seeds import slot
+from ..plan.things import Building, Prop, drawn_height
 from .blobs import SIZES, props_of
 from .grid import Grid
 
@@ -27,7 +30,7 @@ def plan_of(
         elif kind == "building":
             for outline, *holes in grid.polygons(mask, least_area=4, tolerance=0.8):
                 id, rng = slot(seed, kind, outline)
-                buildings.append(Building(id, outline, drawn_height(building_height, rng), holes=tuple(holes)))
+                buildings.append(Building(outline, drawn_height(building_height, rng), id=id, holes=tuple(holes)))
         else:
             own, whole = _run_on(mask, grid) if kind == "road" else (grid, mask)
             area, tolerance = (0.1, 0.1) if kind == "marking" else (2, max(0.25, 0.8 * grid.metres))
@@ -48,6 +51,6 @@ def _dividers(mask: np.ndarray, grid: Grid) -> Iterator[Area]:
         along = (points - points.mean(0)) @ np.linalg.svd(points - points.mean(0), full_matrices=False)[2][0]
         stations = np.linspace(along.min(), along.max(), 2 + int(np.ptp(along) / DIVIDER_STEP))
         line = [points[np.abs(along - station) <= DIVIDER_STEP / 2].mean(0) for station in stations]
-        if len(distinct := tuple(dict.fromkeys(as_outline(line)))) > 1:
-            way = Way(distinct, DIVIDER_WIDTH, 0)
-            yield Area("marking", way.strip(0, way.length, -way.reach, way.reach))
+        if (course := Polyline(line)).length:
+            for stripe in polygons_in(course.band(-DIVIDER_WIDTH / 2, DIVIDER_WIDTH / 2)):
+                yield Area("marking", *outlines_of(stripe))

@@ -7,20 +7,26 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ..errors import InputError, require_range
+from ..errors import InputError, require_choice, require_range
 from ..files import read_bytes, read_json
 from ..geometry.rigs import RIG_PRESETS, Rig, load_rig
 from ..pictures import opaque, open_picture
 from ..plan import file as plan_file
-from ..plan.dressing import Dressing
-from ..plan.plan import VEHICLE_KINDS, Area, Plan
+from ..plan.cropping import cropped
+from ..plan.dressing import EXTRAS, Dressing, dressed
+from ..plan.plan import Area, Plan
 from ..plan.presets import LIMITS, PresetStreet
+from ..plan.standing import facing_traffic, in_lane, standing_at, with_clear_view
+from ..plan.streets import DRIVING_SIDES
+from ..plan.things import VEHICLE_KINDS
+from ..plan.tracing import with_traced_streets
+from ..plan.traffic import turned_with_their_lanes
 from .bev import GRID, bit_field_plan, drive_raster, drive_rig
-from .features import Extract, read_geojson, read_osm
-from .filling import EXTRAS, filled
-from .osm import osm_plan
+from .osm.elements import read_elements, read_xml
+from .osm.extract import Projection
+from .osm.geojson import read_geojson
+from .osm.place import Town
 from .painted import painted_plan, require_key_colours
-from .survey import Survey, standing_at
 from .tables import Tables
 
 PICTURES, MAPS = (".png", ".jpg", ".jpeg", ".webp"), (".osm", ".xml", ".geojson", ".json")
@@ -45,15 +51,17 @@ class MapSettings:
     latitude: float = 0.0  # both 0: the extract's centre
     longitude: float = 0.0
     frame: int = 0
+    driving_side: str = PresetStreet.driving_side  # where the map does not show it
 
     def __post_init__(self) -> None:
+        require_choice("driving_side", self.driving_side, DRIVING_SIDES)
         for name, limits in (LIMITS | MAP_LIMITS).items():
             if hasattr(self, name):
                 require_range(name, getattr(self, name), *limits)
 
     def dressed(self, plan: Plan, without: set[str]) -> Plan:
-        dressing = Dressing(self.seed, self.building_height, self.traffic, self.trees)
-        return filled(plan, dressing, set(EXTRAS) - without) if self.dress else plan
+        dressing = Dressing(self.seed, self.building_height, self.traffic, self.trees, extras=EXTRAS - without)
+        return dressed(plan, dressing) if self.dress else plan
 
 
 UNUSED_BY_PLANS = tuple(field.name for field in fields(MapSettings))
@@ -68,6 +76,7 @@ class MapSource:
     frames: int = 1
     rig: Callable[[int], Rig] | None = None  # by frame
     unused: tuple[str, ...] = ()  # the settings that change nothing
+    follows_traffic: bool = False  # a camera that is moved turns along its new street
 
     @classmethod
     def of_plan(cls, plan: Plan) -> "MapSource":
@@ -75,39 +84,60 @@ class MapSource:
 
     @classmethod
     def of_picture(cls, image: Image.Image, name: str) -> "MapSource":
-        return cls(lambda settings: picture_plan(image, settings, name), unused=UNUSED_BY_PICTURES)
+        return cls(
+            lambda settings: picture_plan(image, settings, name),
+            unused=UNUSED_BY_PICTURES,
+            follows_traffic=not _is_raster(image),
+        )
 
 
-def _on_road(plan: Plan) -> Plan:
-    return standing_at(plan, Survey(plan).on_road((0, 0)))
+def _is_raster(image: Image.Image) -> bool:
+    """Rather than a painting."""
+    return image.mode.startswith("I") or image.size == GRID.shape
+
+
+def _with_streets(plan: Plan, settings: MapSettings, unmarked: bool) -> Plan:
+    return with_traced_streets(replace(plan, driving_side=settings.driving_side), unmarked or not settings.dress)
 
 
 def _recorded(plan: Plan, settings: MapSettings) -> Plan:
-    """A recording says where the camera stood, and has all its traffic."""
-    return settings.dressed(plan, {"traffic", "markings"})
+    """A recording says where the camera stood, and has all its traffic and lines."""
+    return settings.dressed(_with_streets(plan, settings, unmarked=True), {"traffic"})
+
+
+def _with_camera(plan: Plan, bare: Plan) -> Plan:
+    plan = standing_at(plan, plan.viewpoint)
+    return with_clear_view(plan, bare)
 
 
 def picture_plan(image: Image.Image, settings: MapSettings, name: str) -> Plan:
     if image.mode.startswith("I"):
         return _recorded(bit_field_plan(np.array(image).astype(int), settings.seed, name), settings)
     image = opaque(image)
-    if is_raster := image.size == GRID.shape:
+    if _is_raster(image):
         require_key_colours(image, name)
-    plan = painted_plan(image, settings.map_width, settings.seed, settings.building_height, name)
-    if not is_raster:  # whose camera is at its centre
-        plan = _on_road(plan)
-    kinds = {area.kind for area in plan.areas} | {prop.kind for prop in plan.props}
-    painted = {"traffic": kinds & set(VEHICLE_KINDS), "markings": "marking" in kinds, "trees": "tree" in kinds}
-    return settings.dressed(plan, {extra for extra, is_painted in painted.items() if is_painted})
+    bare = painted_plan(image, settings.map_width, settings.seed, settings.building_height, name)
+    kinds = {area.kind for area in bare.areas} | {prop.kind for prop in bare.props}
+    bare = _with_streets(bare, settings, unmarked="marking" in kinds)
+    if not _is_raster(image):  # whose camera is at its centre
+        bare = turned_with_their_lanes(bare)
+        bare = replace(bare, viewpoint=in_lane(bare, (0, 0)))
+    painted = {"traffic": kinds & set(VEHICLE_KINDS), "trees": "tree" in kinds}
+    return _with_camera(settings.dressed(bare, {extra for extra, is_painted in painted.items() if is_painted}), bare)
 
 
-def _extract_source(extract: Extract, name: str) -> MapSource:
+def _town_source(town: Town) -> MapSource:
     def plan(s: MapSettings) -> Plan:
-        place = (s.longitude, s.latitude) if s.longitude or s.latitude else None
-        bare = _on_road(osm_plan(extract, place, s.radius, s.seed, s.building_height, name))
-        return s.dressed(bare, {"markings", *["buildings"] * bool(bare.buildings)})
+        is_put = bool(s.longitude or s.latitude)
+        place = Projection(s.longitude, s.latitude) if is_put else town.centre
+        bare = town.plan(place, s.radius, s.seed, s.building_height, s.driving_side)
+        whole = s.dressed(bare, {"buildings"} if town.has_buildings else set())
+        viewpoint = (
+            facing_traffic(whole, standing_at(whole, whole.viewpoint).viewpoint) if is_put else in_lane(whole, (0, 0))
+        )
+        return cropped(_with_camera(replace(whole, viewpoint=viewpoint), bare), s.radius)
 
-    return MapSource(plan, unused=UNUSED_BY_EXTRACTS)
+    return MapSource(plan, unused=UNUSED_BY_EXTRACTS, follows_traffic=True)
 
 
 def _tables_source(tables: Tables) -> MapSource:
@@ -127,7 +157,7 @@ def read_map(path: Path) -> MapSource:
     if suffix in PICTURES:
         return MapSource.of_picture(open_picture(path, exact=True), name)
     if suffix in (".osm", ".xml"):
-        return _extract_source(read_osm(read_bytes(path), name), name)
+        return _town_source(Town(read_xml(read_bytes(path), name), name))
     document = read_json(path)
     if isinstance(document, list) and document:
         return MapSource(
@@ -136,11 +166,14 @@ def read_map(path: Path) -> MapSource:
             unused=UNUSED_BY_DRIVES,
         )
     if isinstance(document, dict) and document.get("type") in ("FeatureCollection", "Feature"):
-        return _extract_source(read_geojson(document, name), name)
+        return _town_source(Town(read_geojson(document, name), name))
+    if isinstance(document, dict) and "elements" in document:
+        return _town_source(Town(read_elements(document, name), name))
     if isinstance(document, dict) and plan_file.VERSION_KEY in document:
         return MapSource.of_plan(plan_file.plan_from_document(document, name))
     raise InputError(
-        f'{name} is neither GeoJSON, a drive file nor a plan (with "{plan_file.VERSION_KEY}"). Choose one that is.'
+        f'{name} is neither GeoJSON, Overpass JSON, a drive file nor a plan (with "{plan_file.VERSION_KEY}"). '
+        "Choose one that is."
     )
 
 

@@ -12,7 +12,9 @@ from ..errors import InputError, reading, require_range
 from ..files import read_json
 from ..geometry.cameras import Camera, as_matrix
 from ..geometry.rigs import Rig
-from ..plan.plan import UNLABELLED, Plan, Prop, slot
+from ..plan.plan import UNLABELLED, Plan
+from ..plan.seeds import slot
+from ..plan.things import Prop
 
 Token = str | float
 NAMES = (

@@ -1,16 +1,17 @@
-"""Seeded street layouts."""
+"""Seeded streets from a layout and a few controls."""
 
-import math
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ..errors import require_choice, require_range
-from .dressing import Dressing, dress
-from .plan import Outline, Plan, Viewpoint
-from .ways import Way
+from . import layouts
+from .dressing import Dressing, dressed, with_traffic_lights
+from .outlines import Outline
+from .plan import Plan, Viewpoint
+from .standing import standing_at, with_clear_view
+from .streets import DRIVING_SIDES, LEFT, RIGHT
 
-EXTENT = 90.0  # streets run this far from the origin
 LIMITS = {
     "road_width": (4.0, 30.0),
     "pavement_width": (0.5, 8.0),
@@ -20,52 +21,30 @@ LIMITS = {
 }
 
 
-def _straight(_: random.Random) -> list[Outline]:
-    return [((-EXTENT, 0), (EXTENT, 0))]
-
-
-def _crossroads(rng: random.Random) -> list[Outline]:
-    x = rng.uniform(8, 16)
-    return [*_straight(rng), ((x, -EXTENT), (x, EXTENT))]
-
-
-def _t_junction(rng: random.Random) -> list[Outline]:
-    x = rng.uniform(12, 20)
-    return [((x, -EXTENT), (x, EXTENT)), ((-EXTENT, 0), (x, 0))]
-
-
-def _bend(rng: random.Random) -> list[Outline]:
-    radius, side, sweep = rng.uniform(42, 55), rng.choice((-1, 1)), math.radians(rng.uniform(55, 85))
-    arc = [(radius * math.sin(sweep * i / 10), side * radius * (1 - math.cos(sweep * i / 10))) for i in range(11)]
-    end = (arc[-1][0] + 40 * math.cos(sweep), arc[-1][1] + side * 40 * math.sin(sweep))
-    return [((-EXTENT, 0), *arc, end)]
-
-
-def _square(rng: random.Random) -> list[Outline]:
-    x, side = rng.uniform(2, 10), rng.choice((-1, 1))
-    return [*_straight(rng), ((x, -side * rng.uniform(24, 28)), (x, side * rng.uniform(32, 42)))]
-
-
 @dataclass(frozen=True)
 class Preset:
     """A layout, and what it makes of the controls: each scale multiplies the control of that name."""
 
-    lines: Callable[[random.Random], list[Outline]]
+    layout: Callable[[random.Random, layouts.Widths], Plan]
     road_scale: float = 1.0
     pavement_scale: float = 1.0
     height_scale: float = 1.0
     detached: bool = False
-    plaza_width: float = 0.0  # turns the last line into an open, paved place
 
 
 PRESETS = {
-    "straight street": Preset(_straight),
-    "crossroads": Preset(_crossroads),
-    "T-junction": Preset(_t_junction),
-    "bend": Preset(_bend),
-    "square": Preset(_square, plaza_width=38),
-    "alley": Preset(_straight, road_scale=0.35, pavement_scale=0.2),
-    "suburb": Preset(_crossroads, road_scale=0.8, pavement_scale=0.6, height_scale=0.4, detached=True),
+    "straight street": Preset(layouts.straight),
+    "crossroads": Preset(layouts.crossroads),
+    "T-junction": Preset(layouts.t_junction),
+    "bend": Preset(layouts.bend),
+    "square": Preset(layouts.square),
+    "alley": Preset(layouts.straight, road_scale=0.35, pavement_scale=0.2),
+    "suburb": Preset(layouts.suburb, road_scale=0.8, pavement_scale=0.6, height_scale=0.4, detached=True),
+    "boulevard": Preset(layouts.boulevard, height_scale=1.3),
+    "roundabout": Preset(layouts.roundabout, road_scale=0.8),
+    "motorway": Preset(layouts.motorway),
+    "pedestrian street": Preset(layouts.pedestrian_street, road_scale=0.7),
+    "waterfront": Preset(layouts.waterfront, road_scale=0.8),
 }
 
 
@@ -81,9 +60,11 @@ class PresetStreet:
     traffic: float = 0.4
     trees: float = 0.4
     viewpoint: Viewpoint = field(default_factory=Viewpoint)
+    driving_side: str = RIGHT
 
     def __post_init__(self) -> None:
         require_choice("The plan's preset", self.preset, PRESETS)
+        require_choice("driving_side", self.driving_side, DRIVING_SIDES)
         for name, limits in LIMITS.items():
             require_range(name, getattr(self, name), *limits)
 
@@ -103,10 +84,25 @@ class PresetStreet:
 
     def plan(self) -> Plan:
         preset = PRESETS[self.preset]
-        road, pavement = self.road_width * preset.road_scale, self.pavement_width * preset.pavement_scale
-        ways = [Way(line, road, pavement) for line in preset.lines(random.Random(self.seed))]
-        if preset.plaza_width:
-            ways[-1] = replace(ways[-1], width=preset.plaza_width, has_traffic=False)
+        widths = layouts.Widths(self.road_width * preset.road_scale, self.pavement_width * preset.pavement_scale)
+        bare = preset.layout(random.Random(self.seed), widths)
+        bare = with_traffic_lights(_mirrored(bare) if self.driving_side == LEFT else bare)
         height = self.building_height * preset.height_scale
-        dressing = Dressing(self.seed, height, self.traffic, self.trees, preset.detached)
-        return replace(dress(ways, dressing), viewpoint=self.viewpoint)
+        plan = dressed(bare, Dressing(self.seed, height, self.traffic, self.trees, preset.detached))
+        return standing_at(with_clear_view(plan, bare), self.viewpoint)
+
+
+def _mirrored(layout: Plan) -> Plan:
+    """For traffic that keeps left."""
+
+    def flipped(points: Outline) -> Outline:
+        return tuple((x, -y) for x, y in points)
+
+    return replace(
+        layout,
+        areas=tuple(replace(area, outline=flipped(area.outline)) for area in layout.areas),
+        streets=tuple(replace(each, line=flipped(each.line), lanes=each.lanes[::-1]) for each in layout.streets),
+        junctions=tuple(replace(each, position=flipped((each.position,))[0]) for each in layout.junctions),
+        barriers=tuple(replace(barrier, line=flipped(barrier.line)) for barrier in layout.barriers),
+        driving_side=LEFT,
+    )

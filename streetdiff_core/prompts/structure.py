@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, Protocol
 
@@ -13,7 +13,9 @@ from torch.nn.functional import interpolate
 from ..errors import InputError, require_choice
 from ..geometry.cameras import Lens
 from ..geometry.projection import coverage, extract
+from ..geometry.rigs import Rig
 from ..geometry.sphere import Sphere
+from ..plan.standing import with_room_for
 from ..render.classes import class_colours
 from ..render.scene import Frame, Scene, boundaries
 from .drawings import ink
@@ -180,6 +182,19 @@ def scene_of(structures: Sequence[Structure]) -> Scene | None:
     scenes = [each.source.scene for each in structures if isinstance(each.source, PlanSource)]
     is_one_plan = len(scenes) == len(guides(structures)) and all(scene.plan == scenes[0].plan for scene in scenes)
     return scenes[0] if scenes and is_one_plan else None
+
+
+def with_room_for_cameras(structures: Sequence[Structure], rig: Rig) -> tuple[Sequence[Structure], Rig]:
+    """The structures of one plan, and a rig whose cameras are inside nothing in it."""
+    if (scene := scene_of(structures)) is None:
+        return structures, rig
+    plan, rig = with_room_for(scene.plan, rig)
+    roomy = scene if plan is scene.plan else Scene(plan)
+
+    def moved(source: Any) -> Any:
+        return replace(source, scene=roomy) if isinstance(source, PlanSource) else source
+
+    return [replace(each, source=moved(each.source), as_trained=moved(each.as_trained)) for each in structures], rig
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,9 @@ SPAN, MOST_SPAN = 100.0, 600.0
 
 def span_of(scene: Scene) -> float:
     """Metres across a preview that shows most of a plan."""
-    paved = (area for area in scene.plan.areas if area.kind != "grass")
-    reach = [abs(value) for area in paved for corner in area.outline for value in corner]
+    plan = scene.plan
+    roads = [street.line for street in plan.streets] or [area.outline for area in plan.areas if area.kind != "grass"]
+    reach = [abs(value) for road in roads for corner in road for value in corner]
     return min(MOST_SPAN, max(SPAN, 1.5 * max(reach, default=0)))
 
 

@@ -3,7 +3,8 @@
 Rays go in square tiles. A primitive meets only the tiles whose cone it can touch, and those pairs are tested in bulk.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 
 import torch
 from einops import rearrange
@@ -15,8 +16,9 @@ from ..mesh.mesh import Mesh
 RAYS_PER_BLOCK, RAYS_PER_CHUNK = 2**20, 2**17
 INDEX_BITS = 32
 LAYER_LIFT = 1e-5  # relative; far above rounding error, far below a pixel's depth
+_Pairs = Iterator[tuple[Tensor, Tensor]]
 # Tile axes (T, 3) and spreads (T,) to index pairs; tiles (N, 3, R) and candidates (N,) to nearness (N, R) and number.
-_Tests = tuple[Callable[[Tensor, Tensor], tuple[Tensor, Tensor]], Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]]
+_Tests = tuple[Callable[[Tensor, Tensor], _Pairs], Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]]
 
 
 def cast(mesh: Mesh, origin: Tensor, rays: Tensor) -> tuple[Tensor, Tensor]:
@@ -37,8 +39,8 @@ def _cast_tiles(mesh: Mesh, tests: tuple[_Tests, ...], rays: Tensor, tile: int) 
     # Nearness (1 / distance) is positive, so its bits sort as integers; the low bits carry the primitive.
     best = torch.full((len(tiles), tile * tile), len(mesh.surfaces) - 1)
     for pairs, nearness in tests:
-        tile_index, primitives = pairs(axes, spreads)
-        for t, p in zip(*(x.split(RAYS_PER_CHUNK // tile**2) for x in (tile_index, primitives)), strict=True):
+        batches = (torch.stack(found).split(RAYS_PER_CHUNK // tile**2, 1) for found in pairs(axes, spreads))
+        for t, p in chain.from_iterable(batches):
             near, number = nearness(tiles[t], p)
             keys = (near.view(torch.int32).long() << INDEX_BITS) | number[:, None]
             best.scatter_reduce_(0, t[:, None].expand_as(keys), keys, "amax")
@@ -49,17 +51,14 @@ def _cast_tiles(mesh: Mesh, tests: tuple[_Tests, ...], rays: Tensor, tile: int) 
     return primitive, lift[primitive] / (best >> INDEX_BITS).int().view(torch.float32)
 
 
-def _overlapping(axes: Tensor, spreads: Tensor, centres: Tensor, radii: Tensor) -> tuple[Tensor, Tensor]:
+def _overlapping(axes: Tensor, spreads: Tensor, centres: Tensor, radii: Tensor) -> _Pairs:
     """Index pairs of tiles and primitives whose caps on the unit sphere overlap; sizes are chord lengths."""
-    found = []
     for chunk in torch.arange(len(axes)).split(256):
         own, reach = axes[chunk], spreads[chunk].max() + radii
         middle = own.mean(0)
         near = ((centres - middle).norm(dim=1) <= reach + (own - middle).norm(dim=1).max() + 1e-3).nonzero()[:, 0]
         tiles, primitives = (own @ centres[near].T >= 1 - reach[near].square() / 2 - 1e-6).nonzero(as_tuple=True)
-        found.append(torch.stack([chunk[tiles], near[primitives]]))
-    tiles, primitives = torch.cat(found, 1)
-    return tiles, primitives
+        yield chunk[tiles], near[primitives]
 
 
 def _quad_tests(mesh: Mesh, origin: Tensor) -> _Tests:
@@ -75,10 +74,10 @@ def _quad_tests(mesh: Mesh, origin: Tensor) -> _Tests:
     radii = (outward - centres[:, None]).norm(dim=2).amax(1)
     radii[radii > 1.4] = 2  # a cap past a hemisphere no longer holds the whole quad
 
-    def pairs(axes: Tensor, spreads: Tensor) -> tuple[Tensor, Tensor]:
-        tiles, quads = _overlapping(axes, spreads, centres, radii)
-        touching = (edges[quads] * axes[tiles, None]).sum(2).amin(1) >= -spreads[tiles]
-        return tiles[touching], quads[touching]
+    def pairs(axes: Tensor, spreads: Tensor) -> _Pairs:
+        for tiles, quads in _overlapping(axes, spreads, centres, radii):
+            touching = (edges[quads] * axes[tiles, None]).sum(2).amin(1) >= -spreads[tiles]
+            yield tiles[touching], quads[touching]
 
     def nearness(tiles: Tensor, quads: Tensor) -> tuple[Tensor, Tensor]:
         dots = planes[quads] @ tiles
@@ -91,7 +90,7 @@ def _ball_tests(mesh: Mesh, origin: Tensor) -> _Tests:
     centres, radii = mesh.balls[:, :3] - origin, mesh.balls[:, 3]
     caps = 2 * ((radii / centres.norm(dim=1)).clamp(max=1).asin() / 2).sin()
 
-    def pairs(axes: Tensor, spreads: Tensor) -> tuple[Tensor, Tensor]:
+    def pairs(axes: Tensor, spreads: Tensor) -> _Pairs:
         return _overlapping(axes, spreads, normalize(centres, dim=1), caps)
 
     def nearness(tiles: Tensor, balls: Tensor) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,7 @@ from torch.nn.functional import interpolate, one_hot
 from ..files import read_tensors
 from ..geometry.cameras import Camera
 from ..geometry.sphere import heading_matrix
-from ..plan.plan import VEHICLE_KINDS, Prop
+from ..plan.things import VEHICLE_KINDS, Prop
 from .scene import Frame, Scene
 
 BUNDLED = Path(__file__).with_name("refiner.safetensors")
@@ -42,7 +42,7 @@ def box_features(frame: Frame) -> Tensor:
     for thing in frame.scene.plan.things:
         if isinstance(thing, Prop) and _is_vehicle(thing):
             kinds.append(1 + VEHICLE_KINDS.index(thing.kind))
-            poses.append(np.r_[heading_matrix(thing.heading) * 2 / thing.size, [(*thing.position, thing.size[2] / 2)]])
+            poses.append(np.r_[heading_matrix(thing.heading) * 2 / thing.size, [thing.centre]])
         else:
             kinds.append(0)
             poses.append(poses[0])

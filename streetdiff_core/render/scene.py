@@ -4,15 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..geometry.cameras import Camera, Lens
 from ..geometry.filters import row_blocks
 from ..geometry.sphere import Sphere, heading_matrix
+from ..mesh.faces import Surface
 from ..mesh.mesh import Mesh
-from ..mesh.shapes import Surface
-from ..plan.plan import UNLABELLED, VEHICLE_KINDS, Building, Plan
+from ..plan.plan import UNLABELLED, Plan
+from ..plan.standing import eye_of
+from ..plan.things import VEHICLE_KINDS, Building
 from .classes import ADE20K, class_colours
 from .raycast import cast
 
@@ -23,8 +26,19 @@ GROUND_CLASSES = {
     Surface.ROAD: "road",
     Surface.CROSSING: "road",
     Surface.MARKING: "road",
+    Surface.KERB: "sidewalk",
+    Surface.CYCLE: "road",
+    Surface.RAIL: "road",
+    Surface.BALLAST: "earth",
+    Surface.WATER: "water",
+    Surface.MASONRY: "wall",
+    Surface.BRIDGE: "bridge",
 }
-PROP_CLASSES = {"pole": "streetlight", "motorcycle": "minibike"}  # the other kinds are ADE20K's own names
+# The other kinds are ADE20K's own names. It has no tram.
+THING_CLASSES = {
+    "pole": "streetlight", "motorcycle": "minibike", "tram": "bus", "sign": "signboard", "shelter": "booth",
+    "bollard": "pole", "bin": "ashcan", "hedge": "plant",
+}  # fmt: skip
 FAR = 1e6
 MIN_STOREY_PIXELS = 4  # closer storey lines would merge into a white patch
 
@@ -37,28 +51,37 @@ class Scene:
         self.plan = plan
         self.mesh = mesh = Mesh.of(plan, VEHICLE_KINDS if boxes else ())
         names = list(ADE20K)
-        kinds = ["building" if isinstance(t, Building) else PROP_CLASSES.get(t.kind, t.kind) for t in plan.things]
+        kinds = ["building" if isinstance(t, Building) else THING_CLASSES.get(t.kind, t.kind) for t in plan.things]
         by_owner = torch.tensor([0, *map(names.index, kinds)])
         by_surface = torch.tensor([names.index(GROUND_CLASSES.get(surface, "sky")) for surface in Surface])
         self.labels = 1 + torch.where(mesh.owners > 0, by_owner[mesh.owners], by_surface[mesh.surfaces])
         if plan.ground == UNLABELLED:
             self.labels[mesh.surfaces == Surface.SKY] = 0
         self.ids = torch.tensor([0, *(thing.id for thing in plan.things)])[mesh.owners]
-        self.storey_heights = torch.tensor([1.0, *(b.storey_height for b in plan.buildings), *[1.0] * len(plan.props)])
+        storey_heights = (thing.storey_height if isinstance(thing, Building) else 1.0 for thing in plan.things)
+        self.storey_heights = torch.tensor([1.0, *storey_heights])
+
+    @cached_property
+    def facets(self) -> Tensor:
+        """A number (P,) that primitives share if no line parts them: one surface of a thing, or one plane of a wall."""
+        mesh = self.mesh
+        facets = mesh.owners * len(Surface) + mesh.surfaces
+        walls = (mesh.surfaces == Surface.WALL).nonzero()[:, 0]
+        normals = mesh.normals[walls].double()
+        offsets = (normals * mesh.quads[walls, 0]).sum(1, keepdim=True)
+        planes = torch.cat([mesh.owners[walls, None], (100 * normals).round(), (20 * offsets).round()], 1)
+        facets[walls] = -1 - torch.from_numpy(np.unique(planes.numpy(), axis=0, return_inverse=True)[1]).flatten()
+        return facets
 
     def view(self, lens: Lens, hiding: Sequence[bool] = (), rows: slice = slice(None)) -> "Frame":
-        """What a lens, or some `rows` of it, sees from the plan's viewpoint, but for the things marked in `hiding`.
-
-        A camera with a mounting height of its own keeps it.
-        """
+        """What a lens, or some `rows` of it, sees from the plan's viewpoint, but for the things marked in `hiding`."""
         mesh = self.mesh
         if any(hiding):  # no ray meets a face without a normal
             is_shown = ~torch.tensor([False, *hiding])[mesh.owners[: len(mesh.quads)]]
             mesh = replace(mesh, normals=mesh.normals * is_shown[:, None])
         viewpoint = self.plan.viewpoint
         ego_to_plan = torch.from_numpy(heading_matrix(viewpoint.heading)).float()
-        mount = lens.position if isinstance(lens, Camera) else torch.zeros(3)
-        origin = ego_to_plan @ mount + torch.tensor([viewpoint.x, viewpoint.y, 0 if mount[2] > 0 else viewpoint.height])
+        origin = torch.from_numpy(eye_of(viewpoint, lens if isinstance(lens, Camera) else None)).float()
         rays = lens.rays(rows) @ ego_to_plan.T
         return Frame(self, lens, origin, rays, *cast(mesh, origin, rays))
 
@@ -97,7 +120,7 @@ class Frame:
         return self.scene.labels[self.primitives]
 
     def instances(self) -> Tensor:
-        """The id (H, W) of the building or prop at each pixel; 0 for ground and sky."""
+        """The id (H, W) of the thing at each pixel; 0 for ground and sky."""
         return self.scene.ids[self.primitives]
 
     def instance_colours(self) -> Tensor:
@@ -132,11 +155,10 @@ class Frame:
     def _edges(self) -> Tensor:
         wraps = isinstance(self.lens, Sphere)
         is_wall = self.surfaces == Surface.WALL
-        facets = torch.where(is_wall, -1 - self.primitives, self.owners * len(Surface) + self.surfaces)
         storey_height = self.scene.storey_heights[self.owners]
         level = self.points()[..., 2] / storey_height
         legible = is_wall & (storey_height * self.lens.density > MIN_STOREY_PIXELS * self.distance)
-        return boundaries(facets, wraps) | (boundaries(level.floor(), wraps) & legible)
+        return boundaries(self.scene.facets[self.primitives], wraps) | (boundaries(level.floor(), wraps) & legible)
 
 
 def boundaries(regions: Tensor, wraps: bool) -> Tensor:

@@ -7,8 +7,9 @@ from torch.nn.functional import normalize, pad
 from ..geometry.cameras import Lens
 from ..geometry.filters import blank, resize
 from ..geometry.sphere import Sphere
-from ..mesh.shapes import Surface
-from ..plan.plan import Prop
+from ..mesh.faces import Surface
+from ..mesh.mesh import NO_COLOUR
+from ..plan.things import Prop
 from .facades import Facades
 from .lighting import Lighting, lookup
 from .looks import VISIBILITY, Look, linear
@@ -28,11 +29,21 @@ ALBEDO = {
     Surface.BARK: "50402f",
     Surface.FOLIAGE: "587c38",
     Surface.SKIN: "c09070",
+    Surface.KERB: "b8b4ac",
+    Surface.CYCLE: "74564e",
+    Surface.RAIL: "8e9094",
+    Surface.BALLAST: "7c7266",
+    Surface.WATER: "2e4a58",
+    Surface.MASONRY: "9a9488",
+    Surface.BRIDGE: "a4a29c",
+    Surface.HEDGE: "486a32",
+    Surface.WOOD: "84603c",
 }
 PAINTS = linear("e8e8e8", "e8e8e8", "b0b4b8", "5a5e64", "26282c", "b42420", "b42420", "24488c", "d8ac28", "2c5c44")
 SNOW, DARK_GLASS, LAMP_GLOW, TAIL_GLOW = linear("f2f5fa", "232a32", "fff0d0", "e02818")
-MOTTLE = {Surface.GRASS: 0.25, Surface.ROAD: 0.1, Surface.PAVEMENT: 0.06}
-SNOW_COVER = {Surface.ROAD: 0.45, Surface.MARKING: 0.6, Surface.CROSSING: 0.6, Surface.GLASS: 0.0}
+MOTTLE = {Surface.GRASS: 0.25, Surface.ROAD: 0.1, Surface.PAVEMENT: 0.06, Surface.BALLAST: 0.2, Surface.WATER: 0.2}
+SNOW_COVER = {Surface.ROAD: 0.45, Surface.MARKING: 0.6, Surface.CROSSING: 0.6, Surface.GLASS: 0.0, Surface.WATER: 0.0}
+GLOSS = {Surface.PAINT: 0.3, Surface.WATER: 1.5}
 
 
 def _by_surface(values: dict[Surface, float], default: float) -> Tensor:
@@ -67,7 +78,15 @@ class Shader:
         draws = draws[mesh.owners, None]
         colours = torch.where(mesh.surfaces[:, None] == Surface.PAINT, PAINTS[(draws[:, 0] * 9.99).long()], colours)
         leaves = colours * (0.7 + draws * torch.tensor([0.9, 0.5, 0.2]))
-        return torch.where(mesh.surfaces[:, None] == Surface.FOLIAGE, leaves, colours)
+        colours = torch.where(mesh.surfaces[:, None] == Surface.FOLIAGE, leaves, colours)
+        colours = torch.where(mesh.surfaces[:, None] == Surface.WALL, self._wall_colours(), colours)
+        given = (torch.stack([mesh.colours >> shift & 255 for shift in (16, 8, 0)], 1) / 255) ** 2.2
+        return torch.where(mesh.colours[:, None] == NO_COLOUR, colours, given)
+
+    def _wall_colours(self) -> Tensor:
+        """Those (P, 3) of each primitive's building."""
+        others = len(self.scene.plan.things) - len(self.scene.plan.buildings)
+        return pad(self.facades.wall_colours, (0, 0, 1, others))[self.scene.mesh.owners]
 
     def _radiance(self, frame: Frame) -> Tensor:
         """Linear light (3, H * W)."""
@@ -87,7 +106,10 @@ class Shader:
         mesh = self.scene.mesh
         normals = pad(mesh.normals, (0, 0, 0, len(mesh.balls)))[primitives]
         leaf = (primitives >= len(mesh.quads)).nonzero()[:, 0]
-        crowns = [(*t.position, 0.6 * t.size[2]) if isinstance(t, Prop) else (0, 0, 0) for t in self.scene.plan.things]
+        crowns = [
+            (*t.position, t.elevation + 0.6 * t.size[2]) if isinstance(t, Prop) else (0, 0, 0)
+            for t in self.scene.plan.things
+        ]
         from_crown = points[leaf] - torch.tensor([(0, 0, 0), *crowns])[mesh.owners[primitives[leaf]]]
         from_clump = points[leaf] - mesh.balls[primitives[leaf] - len(mesh.quads), :3]
         normals[leaf] = normalize(normalize(from_crown, dim=1) + 0.7 * normalize(from_clump, dim=1), dim=1)
@@ -101,10 +123,9 @@ class Shader:
         glass, glow = (surfaces == Surface.GLASS).float(), torch.zeros_like(albedo)
 
         wall = (surfaces == Surface.WALL).nonzero()[:, 0]
-        start, end = mesh.quads[:, :2, :2][primitives[wall]].unbind(1)
-        along, length = (points[wall, :2] - start).norm(dim=1), (end - start).norm(dim=1)
         building = mesh.owners[primitives[wall]] - 1
-        painted = self.facades.paint(building, along, length, points[wall, 2], footprint[wall])
+        quads = mesh.quads[primitives[wall]]
+        painted = self.facades.paint(building, albedo[:, wall], quads, points[wall], footprint[wall])
         albedo[:, wall], glass[wall], glow[:, wall] = painted
 
         if self.look.time == "night":
@@ -113,7 +134,7 @@ class Shader:
         if self.look.weather == "snow":
             lying = (2.5 * normals[:, 2] - 0.6).clamp(0, 1) * _by_surface(SNOW_COVER, 0.95)[surfaces]
             albedo = albedo.lerp(SNOW[:, None], lying * (0.95 + 0.08 * mottle).clamp(max=1))
-        gloss = torch.maximum(glass, 0.3 * (surfaces == Surface.PAINT))
+        gloss = torch.maximum(glass, _by_surface(GLOSS, 0)[surfaces])
         if self.look.weather == "rain":
             wet = normals[:, 2].clamp(min=0)
             albedo, gloss = albedo * (1 - 0.55 * wet), torch.maximum(gloss, wet * (0.5 + 0.2 * mottle))

@@ -9,7 +9,13 @@ from ..geometry.filters import is_inside, look_up, nearest_known
 from ..geometry.sphere import heading_matrix
 from .scene import FAR, Frame
 
+LOW = 0.5  # metres
 DEPTH_SLACK = 0.06  # of the distance; pixels on a glancing surface lie this far apart
+
+
+def _is_backdrop(frame: Frame) -> Tensor:
+    """Sky and low ground (H, W), which cannot hide each other, so that their depths need not agree."""
+    return (frame.owners == 0) & ((frame.points()[..., 2] < LOW) | frame.distance.isinf())
 
 
 @dataclass(frozen=True)
@@ -27,11 +33,11 @@ class Painted:
         positions = source.lens.locate(
             offsets @ torch.from_numpy(heading_matrix(source.scene.plan.viewpoint.heading)).float()
         )
-        known = torch.stack([source.distance.clamp(max=FAR), source.owners.float()])
-        distance, owners = look_up(known[None], positions, "nearest")[0]
+        known = torch.stack([source.distance.clamp(max=FAR), source.owners.float(), _is_backdrop(source).float()])
+        distance, owners, is_backdrop = look_up(known[None], positions, "nearest")[0]
         reach = offsets.norm(dim=-1)
-        # Ground and sky are hidden only by things, so for them the owner says all.
-        is_same = (owners == target.owners) & ((owners == 0) | ((distance - reach).abs() < DEPTH_SLACK * reach))
+        is_level = (distance - reach).abs() < DEPTH_SLACK * reach
+        is_same = (owners == target.owners) & (is_level | (is_backdrop.bool() & _is_backdrop(target)))
         density = source.lens.density * self.picture.shape[-1] / source.lens.width
         sharpness = density / target.lens.density * target.distance.clamp(max=FAR) / reach
         colours = look_up(self.picture[None], positions)[0].clamp(0, 1)

@@ -1,6 +1,6 @@
 """Templates made quick: small models in place of their downloads, and small pictures."""
 
-from ..test_osm import village
+from ..towns import village
 
 # A diffusion model's or control model's file name, by a part of it, and the small random one of its kind.
 TRANSFORMERS = {"z_image": "ZImage", "qwen_image": "QwenImage", "flux-2": "Flux2", "flux1": "Flux"}

@@ -12,7 +12,7 @@ from streetdiff_core.plan.presets import PresetStreet
 from tools.comfy_server import WorkflowError
 from tools.schemas import CHOICE, Choice, is_widget, options_of, specs_of
 
-from ..test_osm import village
+from ..towns import village
 from .browser import saved_files
 from .graph import Graph
 

@@ -14,7 +14,7 @@ from tools.comfy_server import WorkflowError
 from tools.schemas import Choice
 from training.lora import for_saving, lora_weights, with_lora
 
-from ..test_osm import village
+from ..towns import village
 from .test_samplers import differs, same
 
 

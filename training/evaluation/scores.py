@@ -13,7 +13,7 @@ from streetdiff_core.diffusers_backend.models import Parts, device
 from streetdiff_core.geometry.filters import resize
 from streetdiff_core.geometry.rigs import Rig
 from streetdiff_core.metrics.consistency import at_real_detail, detail, overlap_psnr, seam_ratio
-from streetdiff_core.plan.plan import VEHICLE_KINDS
+from streetdiff_core.plan.things import VEHICLE_KINDS
 from streetdiff_core.prompts.places import sees_horizon
 from streetdiff_core.render.classes import is_among
 

@@ -1,37 +1,16 @@
-"""Silhouettes of props, in a unit box: x from -0.5 to 0.5 (the front), y from -0.5 to 0.5, z from 0 to 1.
+"""Props' faces, modelled in a unit box: x from -0.5 to 0.5 (the front), y from -0.5 to 0.5, z from 0 to 1."""
 
-Faces are convex quads (Q, 4, 3), anticlockwise seen from outside; a triangle repeats a corner.
-"""
-
-from enum import IntEnum, auto
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..geometry.sphere import heading_matrix
+from ..plan.things import Prop
+from .faces import Faces, Surface
+
 CLUMPS = 64  # of leaves in a tree
-
-
-class Surface(IntEnum):
-    SKY = 0
-    PAVEMENT = auto()
-    GRASS = auto()
-    ROAD = auto()
-    CROSSING = auto()
-    MARKING = auto()
-    WALL = auto()
-    ROOF = auto()
-    PAINT = auto()
-    GLASS = auto()
-    TYRE = auto()
-    METAL = auto()
-    LAMP = auto()
-    TAIL_LAMP = auto()
-    BARK = auto()
-    FOLIAGE = auto()
-    SKIN = auto()
-
-
 Part = tuple[Surface, np.ndarray]
 
 
@@ -137,20 +116,97 @@ def _trunk() -> list[Part]:
     return [(Surface.BARK, extrude([(-0.045, 0), (0.045, 0), (0.025, 0.6), (-0.025, 0.6)], -0.035, 0.035))]
 
 
+def _tram() -> list[Part]:
+    body = [(-0.5, 0.06), (0.5, 0.06), (0.5, 0.4), (0.48, 0.88), (-0.48, 0.88), (-0.5, 0.4)]
+    windows = [box(x, x + 0.06, -0.495, 0.495, 0.4, 0.76) for x in np.arange(-0.45, 0.42, 0.076)]
+    windows.append(extrude([(-0.502, 0.42), (0.502, 0.42), (0.487, 0.78), (-0.487, 0.78)], -0.42, 0.42))
+    return [
+        (Surface.PAINT, extrude(body, -0.49, 0.49)),
+        (Surface.GLASS, np.concatenate(windows)),
+        (Surface.METAL, np.concatenate([box(x, x + 0.14, -0.3, 0.3, 0.88, 1) for x in (-0.35, 0.15)])),
+        (Surface.TYRE, box(-0.45, 0.45, -0.4, 0.4, 0, 0.06)),
+    ]
+
+
+def _traffic_light() -> list[Part]:
+    lenses = [box(0.4, 0.5, -0.28, 0.28, z, z + 0.06) for z in (0.725, 0.815, 0.905)]
+    return [
+        (Surface.METAL, box(-0.16, 0.16, -0.16, 0.16, 0, 0.7)),
+        (Surface.TYRE, box(-0.4, 0.4, -0.5, 0.5, 0.7, 1)),
+        (Surface.LAMP, np.concatenate(lenses[:2])),
+        (Surface.TAIL_LAMP, lenses[2]),
+    ]
+
+
+def _sign() -> list[Part]:
+    return [(Surface.METAL, box(-0.5, 0.2, -0.06, 0.06, 0, 0.98)), (Surface.PAINT, box(0.2, 0.5, -0.5, 0.5, 0.76, 1))]
+
+
+def _bench() -> list[Part]:
+    legs = [box(-0.45, 0.4, y, y + 0.04, 0, 0.48) for y in (-0.42, 0.38)]
+    legs += [box(-0.5, -0.42, y, y + 0.04, 0, 0.95) for y in (-0.42, 0.38)]
+    boards = [box(-0.42, 0.5, -0.5, 0.5, 0.48, 0.54), box(-0.42, -0.35, -0.5, 0.5, 0.66, 1)]
+    return [(Surface.METAL, np.concatenate(legs)), (Surface.WOOD, np.concatenate(boards))]
+
+
+def _shelter() -> list[Part]:
+    posts = [box(x, x + 0.06, y, y + 0.02, 0, 0.95) for x in (-0.5, 0.3) for y in (-0.5, 0.48)]
+    return [
+        (Surface.METAL, np.concatenate([*posts, box(-0.5, 0.5, -0.5, 0.5, 0.95, 1)])),
+        (Surface.GLASS, box(-0.48, -0.46, -0.48, 0.48, 0.1, 0.9)),
+        (Surface.WOOD, box(-0.44, -0.18, -0.3, 0.3, 0.17, 0.2)),
+    ]
+
+
+def _block(surface: Surface) -> list[Part]:
+    return [(surface, box(-0.5, 0.5, -0.5, 0.5, 0, 1))]
+
+
+_MODELS: dict[str, Callable[[], list[Part]]] = {
+    "saloon": lambda: _car(-0.22),
+    "hatchback": lambda: _car(-0.34),
+    "van": _van,
+    "truck": _truck,
+    "bus": _bus,
+    "tram": _tram,
+    "bicycle": lambda: _two_wheeler(0.06),
+    "motorcycle": lambda: _two_wheeler(0.3),
+    "person": _person,
+    "tree": _trunk,
+    "pole": _pole,
+    "traffic light": _traffic_light,
+    "sign": _sign,
+    "bench": _bench,
+    "shelter": _shelter,
+    "bollard": lambda: _block(Surface.METAL),
+    "bin": lambda: _block(Surface.METAL),
+    "box": lambda: _block(Surface.PAINT),
+}
+
+
 @cache
-def unit_shape(kind: str, variant: int) -> tuple[np.ndarray, np.ndarray]:
-    """Faces (Q, 4, 3) and their surfaces (Q,). `variant` is 0 or 1."""
-    builders = {"van": _van, "truck": _truck, "bus": _bus, "pole": _pole, "person": _person, "tree": _trunk}
-    builders |= {"bicycle": lambda: _two_wheeler(0.06), "motorcycle": lambda: _two_wheeler(0.3)}
-    builders["box"] = lambda: [(Surface.PAINT, box(-0.5, 0.5, -0.5, 0.5, 0, 1))]
-    parts = _car((-0.22, -0.34)[variant]) if kind == "car" else builders[kind]()
+def _unit_shape(model: str) -> tuple[np.ndarray, np.ndarray]:
+    """Faces (Q, 4, 3) and their surfaces (Q,)."""
+    parts = _MODELS[model]()
     surfaces = np.concatenate([np.full(len(faces), surface) for surface, faces in parts])
     return np.concatenate([faces for _, faces in parts]), surfaces
 
 
-def crown(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Clumps of leaves, large at the heart and small at the ragged rim: centres (S, 3) and radii (S,) in widths."""
+def _placed(points: np.ndarray, prop: Prop) -> np.ndarray:
+    return (points * prop.size) @ heading_matrix(prop.heading).T + (*prop.position, prop.elevation)
+
+
+def prop_faces(prop: Prop, is_box: bool) -> Faces:
+    model = ("saloon", "hatchback")[prop.id % 2] if prop.kind == "car" else prop.kind
+    quads, surfaces = _unit_shape("box" if is_box else model)
+    return Faces(_placed(quads, prop), surfaces)
+
+
+def leaves_of(tree: Prop) -> np.ndarray:
+    """Clumps, large at the heart and small at the ragged rim: centres and radii (S, 4)."""
+    rng = np.random.default_rng(tree.id)
     outward = rng.normal(size=(CLUMPS, 3))
     spread = np.linspace(0.02, 1, CLUMPS) ** 0.4
     centres = outward / np.linalg.norm(outward, axis=1, keepdims=True) * spread[:, None] * [0.44, 0.44, 0.29]
-    return centres + np.array([0, 0, 0.67]), (0.31 - 0.24 * spread) * rng.uniform(0.8, 1.2, CLUMPS)
+    radii = (0.31 - 0.24 * spread) * rng.uniform(0.8, 1.2, CLUMPS)
+    return np.c_[_placed(centres + np.array([0, 0, 0.67]), tree), radii * tree.size[1]]

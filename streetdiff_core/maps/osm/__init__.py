@@ -1,0 +1,1 @@
+"""OpenStreetMap, as people export it and as it is mapped."""
