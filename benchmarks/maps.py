@@ -21,7 +21,7 @@ COPIES, MOVE, REACH = 10, 25.0, 60.0
 
 
 def tiled(path: Path, out: Path) -> Path:
-    """Ten copies of an XML extract, in rows of three 250 m apart, so that the widest radius takes in most of each."""
+    """Ten copies of an XML extract, in rows of three, 400 m apart."""
     root, whole = ElementTree.parse(path).getroot(), ElementTree.Element("osm")
     for copy in range(COPIES):
         for element in (deepcopy(each) for each in root if each.tag != "bounds"):
@@ -30,7 +30,7 @@ def tiled(path: Path, out: Path) -> Path:
                     part.set(key, f"{part.get(key)}{copy}")
             if element.tag == "node":
                 place = Projection(float(element.attrib["lon"]), float(element.attrib["lat"]))
-                place = place.moved(250 * (copy // 3), 250 * (copy % 3))
+                place = place.moved(400 * (copy // 3), 400 * (copy % 3))
                 element.attrib |= {"lon": f"{place.longitude:.7f}", "lat": f"{place.latitude:.7f}"}
             whole.append(element)
     ElementTree.ElementTree(whole).write(out)

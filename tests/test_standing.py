@@ -28,8 +28,8 @@ from .towns import METRES, Map, at, box, ring, village_map
 
 def is_inside_anything(plan, eye):
     point = shapely.Point(eye[:2])
-    floors = [(*floor, part.height) for b in plan.buildings for part in b.volumes for floor in b.floors_of(part)]
-    in_building = any(shape.contains(point) and floor < eye[2] < top for shape, floor, top in floors)
+    solids = [solid for building in plan.buildings for solid in building.solids]
+    in_building = any(shape.contains(point) and floor < eye[2] < top for shape, floor, top in solids)
     return in_building or shapely.contains(footprints([p for p in plan.props if p.elevation < eye[2]]), point).any()
 
 

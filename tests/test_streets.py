@@ -56,8 +56,8 @@ def assert_nothing_overlaps(plan):
     shapes = footprints(props)
     own, other = shapely.STRtree(shapes).query(shapes, "intersects")
     assert len(props) > 20 and (own == other).all()
-    floors = (floor for b in plan.buildings for part in b.volumes for floor in b.floors_of(part))
-    walls = [*(shape for shape, level in floors if level < 1), *(barrier.shape for barrier in plan.barriers)]
+    walls = [shape for building in plan.buildings for shape, floor, _ in building.solids if floor < 1]
+    walls += [barrier.shape for barrier in plan.barriers]
     assert not shapely.STRtree(walls).query(shapes, "intersects").size
 
 

@@ -173,7 +173,7 @@ def _stitch(node: Node) -> None:
 
 
 def _street_plan(node: Node) -> None:
-    node.inputs["street_type"] = node.inputs.pop("preset")
+    node.inputs |= {"street_type": node.inputs.pop("preset"), "driving_side": MapSettings.driving_side}
 
 
 def _bev_to_seg(node: Node) -> None:
@@ -201,7 +201,7 @@ def _map_plan(node: Node) -> None:
         unused = UNUSED_BY_PICTURES
     elif suffix != ".json":
         unused = UNUSED_BY_EXTRACTS
-    old = old | {name: getattr(MapSettings, name) for name in unused}
+    old = old | {name: getattr(MapSettings, name) for name in (*unused, "driving_side")}
     dressing = {name: old.get(name, getattr(MapSettings, name)) for name in ("traffic", "trees")}
     place = {name: old.get(name, 0) for name in ("latitude", "longitude")}
     node.inputs = _without(old, *dressing, *place, *([] if file == NO_FILE else ["image"]))

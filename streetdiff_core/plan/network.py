@@ -130,8 +130,11 @@ def _outside(first: Arm, second: Arm, angle: float, mouths: np.ndarray) -> Corne
     ends = first.kerb(reaches[0], 1), second.kerb(reaches[1], -1)
     inner = np.r_[between, arc] if angle > math.tau - NEARLY_STRAIGHT else between
     rim = shapely.MultiPoint([centre, *ends, *inner]).convex_hull.boundary
-    inner = inner[shapely.dwithin(rim, shapely.points(inner), 1e-6)]
-    return Corner((first, second), np.array([ends[0], *inner[turn_to(inner).argsort()], ends[1]]), reaches, False)
+    first_turn, last_turn = turn_to(np.array(ends))
+    is_within = (turn_to(inner) > first_turn + 1e-6) & (turn_to(inner) < last_turn - 1e-6)
+    inner = inner[is_within & shapely.dwithin(rim, shapely.points(inner), 1e-6)]
+    kerb = np.array([ends[0], *inner[turn_to(inner).argsort()], ends[1]])
+    return Corner((first, second), kerb, reaches, is_turn=False)
 
 
 class Network:

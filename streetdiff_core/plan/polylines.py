@@ -13,7 +13,7 @@ SHORTEST_LEG = 1e-6
 
 def running_lengths(corners: ArrayLike) -> np.ndarray:
     """How far along a line (n, 2) each corner lies."""
-    return np.r_[0, np.linalg.norm(np.diff(corners, axis=0), axis=1).cumsum()]
+    return np.concatenate([[0], np.hypot(*np.diff(corners, axis=0).T).cumsum()])
 
 
 def heading_of(vector: np.ndarray) -> float:

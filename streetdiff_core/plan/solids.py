@@ -38,9 +38,7 @@ def _under(street: Street) -> Iterator[Solid]:
 class Solids:
     def __init__(self, plan: Plan) -> None:
         solids: list[Solid] = [(barrier.shape, 0.0, barrier.height) for barrier in plan.barriers]
-        for building in plan.buildings:
-            for part in building.volumes:
-                solids += [(shape, floor, part.height) for shape, floor in building.floors_of(part)]
+        solids += [solid for building in plan.buildings for solid in building.solids]
         for street in (street for street in plan.streets if street.is_raised):
             solids += _under(street)
             solids += piers_of(street, ground_of(plan)) if street.bridge else ()

@@ -126,6 +126,11 @@ class Building(Part):
     def storey_height(self) -> float:
         return self.eaves / round(self.eaves / STOREY_HEIGHT) if self.eaves > STOREY_HEIGHT / 2 else STOREY_HEIGHT
 
+    @cached_property
+    def solids(self) -> list[tuple[Shape, float, float]]:
+        """What it fills: shapes from above, each with its bottom and top."""
+        return [(shape, floor, part.height) for part in self.volumes for shape, floor in self.floors_of(part)]
+
     def floors_of(self, part: Part) -> list[tuple[Shape, float]]:
         """A volume's footprint in pieces, each with the height at which it begins: higher over a passage."""
         rest, floors = part.shape, []
