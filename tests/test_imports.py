@@ -2,6 +2,7 @@
 
 import ast
 import re
+import runpy
 import sys
 from importlib.metadata import packages_distributions
 
@@ -69,3 +70,9 @@ def test_what_comfyui_loads_works_under_any_folder_name_and_needs_no_unlisted_pa
     assert "torch" in packages and all(known[package][0].lower() in required for package in packages)
     assert not outside & {"pickle", "socket", "subprocess", "http", "copy"}
     assert {name[1] for _, name, _ in loaded if name[0] == "urllib"} <= {"parse"}  # which only handles text
+
+
+def test_without_shapely_the_error_says_what_to_run(monkeypatch):
+    monkeypatch.setitem(sys.modules, "shapely", None)
+    with pytest.raises(ModuleNotFoundError, match="-m pip install shapely"):
+        runpy.run_path(ROOT / "streetdiff_core/plan/__init__.py")

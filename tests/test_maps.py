@@ -24,6 +24,7 @@ from streetdiff_core.maps.sources import MapSettings, picture_plan, read_map, re
 from streetdiff_core.maps.tables import Tables
 from streetdiff_core.mesh.faces import Surface
 from streetdiff_core.plan.ground import ground_of
+from streetdiff_core.plan.outlines import polygon
 from streetdiff_core.plan.plan import Viewpoint
 from streetdiff_core.plan.things import VEHICLE_KINDS, Prop, footprints
 from streetdiff_core.render.scene import Scene
@@ -51,7 +52,7 @@ def painting(colours=KEY, base=None):
 def test_traced_outlines_give_the_mask_back(seed):
     noise = Image.fromarray(np.random.default_rng(seed).random((6, 6), dtype="float32"))
     mask, grid = np.array(noise.resize((120, 120), Image.Resampling.BICUBIC)) > 0.5, Grid((120, 120), 0.5, (50, 70))
-    assert (grid.draw(grid.polygons(mask, 0, 0.1)) != mask).mean() < 0.05
+    assert (grid.draw(polygon(rim, holes) for rim, *holes in grid.polygons(mask, 0, 0.1)) != mask).mean() < 0.05
 
 
 def test_a_painted_map_puts_things_where_they_were_painted():
@@ -79,6 +80,7 @@ def test_a_painted_car_faces_the_way_of_its_lane():
         ([(320, 0, 320, 639), (-64, 296, 704, 344)], [4]),
         ([(320, 0, 320, 639), (320, 200, 600, 200)], [3]),
         ([(320, 0, 320, 639), (320, 150, 600, 150), (40, 480, 320, 480)], [3, 3]),
+        ([(320, 0, 320, 298), (320, 302, 320, 639), (290, 300, 310, 300), (330, 300, 350, 300)], []),  # with a pinhole
         ([(320, 639, 320, 200), (285, 200, 639, 200)], []),
     ],
 )
@@ -149,7 +151,7 @@ def test_touching_cars_are_parted_at_any_heading(heading, counts):
     turn = np.exp(-1j * np.radians(heading))
     centres = [complex(4.5 * row, 1.9 * column) * turn for row in range(counts[0]) for column in range(counts[1])]
     cars = [Prop(1, "car", (c.real, c.imag), heading, (4.5, 1.9, 1.5)) for c in centres]
-    found = list(props_of(FINE.draw((shape.exterior.coords,) for shape in footprints(cars)), FINE, "car", 0))
+    found = list(props_of(FINE.draw(footprints(cars)), FINE, "car", 0))
     assert len(found) == len(cars)
     for car in found:
         assert min(abs(complex(*car.position) - centre) for centre in centres) < 0.3
@@ -158,7 +160,7 @@ def test_touching_cars_are_parted_at_any_heading(heading, counts):
 
 def test_staggered_cars_are_parted():
     cars = [Prop(1, "car", place, 0, (4.5, 1.9, 1.5)) for place in ((0, 0), (2.5, 1.9), (-1, -1.9))]
-    found = props_of(FINE.draw((shape.exterior.coords,) for shape in footprints(cars)), FINE, "car", 0)
+    found = props_of(FINE.draw(footprints(cars)), FINE, "car", 0)
     assert np.allclose(sorted(car.position for car in found), sorted(car.position for car in cars), atol=0.4)
 
 

@@ -183,6 +183,8 @@ def test_a_bridge_passes_over_what_it_crosses_and_its_approaches_ramp_up(tmp_pat
 def test_a_bridge_over_a_river_stays_level_above_the_water(tmp_path):
     probe = Probe(overpass(waterway="river", width=30).plan(tmp_path, dress=False))
     assert [probe.below(5, y) for y in (1, 5, 9)] == [("road", 0), ("sidewalk", 0.12), ("water", -1.5)]
+    assert [probe.ray((5, -40, z), (0, 1, 0))[0] for z in (0.5, -0.3)] == ["bridge", "bridge"]
+    assert probe.ray((5, -40, -1), (0, 1, 0))[2] > 200 and probe.below(5, 1, z=-1) == ("water", -1.5)
 
 
 def test_the_sea_lies_to_the_right_of_the_coastline(tmp_path):

@@ -13,7 +13,6 @@ from streetdiff_core.maps.bev import GRID
 from streetdiff_core.maps.painted import KEY, base_map
 from streetdiff_core.pictures import to_image
 from streetdiff_core.plan.ground import ground_of
-from streetdiff_core.plan.outlines import outlines_of, polygons_in
 from streetdiff_core.plan.plan import Plan
 from streetdiff_core.plan.presets import PresetStreet
 from streetdiff_core.plan.things import VEHICLE_KINDS, footprints
@@ -40,8 +39,7 @@ def bev_raster(plan: Plan) -> Image.Image:
     vehicles = [prop for prop in plan.props if prop.kind in VEHICLE_KINDS]
     kinds = ["road", *(prop.kind.replace("van", "car") for prop in vehicles)]
     for kind, shape in zip(kinds, [ground_of(plan).road, *footprints(vehicles, -0.2)], strict=True):
-        polygons = [(outline, *holes) for outline, holes in map(outlines_of, polygons_in(shape))]
-        image.paste(KEY[kind], mask=Image.fromarray(GRID.draw(polygons)))
+        image.paste(KEY[kind], mask=Image.fromarray(GRID.draw([shape])))
     return image
 
 

@@ -1,6 +1,7 @@
 """Outlines of raster regions. Points are (row, column), with cell centres at whole numbers."""
 
 import numpy as np
+import shapely
 
 Cell = tuple[int, int]
 CORNERS = ((0, 0), (0, 1), (1, 1), (1, 0))
@@ -32,15 +33,7 @@ def trace(field: np.ndarray, tolerance: float) -> list[np.ndarray]:
 
 
 def _simplified_ring(ring: np.ndarray, tolerance: float) -> np.ndarray:
-    """Douglas and Peucker's method, from the point that lies farthest out, which is surely a corner."""
+    """It begins at the point that lies farthest out, which is surely a corner."""
     ring = np.roll(ring, -np.linalg.norm(ring - ring.mean(0), axis=1).argmax(), 0)
-    points, farthest = np.r_[ring, ring[:1]], int(np.linalg.norm(ring - ring[0], axis=1).argmax())
-    kept, spans = {0, farthest}, [(0, farthest), (farthest, len(ring))]
-    while spans:
-        start, end = spans.pop()
-        (dy, dx), offsets = points[end] - points[start], points[start : end + 1] - points[start]
-        gaps = np.abs(offsets @ [dx, -dy])
-        if gaps.max() > tolerance * np.hypot(dx, dy):
-            kept.add(middle := start + int(gaps.argmax()))
-            spans += [(start, middle), (middle, end)]
-    return points[sorted(kept)]
+    line = shapely.LineString(np.r_[ring, ring[:1]])
+    return shapely.get_coordinates(line.simplify(tolerance))[:-1]

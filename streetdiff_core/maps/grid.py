@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike
-from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from ..plan.outlines import Outline, as_outline
+from ..plan.outlines import Outline, Shape, as_outline, merged
 from .contours import trace
 
 
@@ -21,21 +21,10 @@ class Grid:
     def to_plan(self, cells: ArrayLike) -> np.ndarray:
         return (np.array(self.origin) - np.asarray(cells)) * self.metres
 
-    def to_cells(self, points: ArrayLike) -> np.ndarray:
-        return np.array(self.origin) - np.asarray(points) / self.metres
-
-    def read(self, raster: np.ndarray, points: ArrayLike) -> np.ndarray:
-        """The values under points (..., 2); past an edge, the edge's."""
-        cells = self.to_cells(points).round().astype(int).clip(0, np.array(self.shape) - 1)
-        return raster[cells[..., 0], cells[..., 1]]
-
-    def draw(self, polygons: Iterable[tuple[Outline, ...]]) -> np.ndarray:
-        """A mask of polygons, each an outline and then its holes."""
-        image = Image.new("1", (self.shape[1], self.shape[0]))
-        for rings in sorted(polygons, key=len, reverse=True):  # so that no hole erases what stands in it
-            for index, ring in enumerate(rings):
-                ImageDraw.Draw(image).polygon(self.to_cells(ring)[:, ::-1].round().ravel().tolist(), index == 0)
-        return np.array(image)
+    def draw(self, shapes: Iterable[Shape]) -> np.ndarray:
+        """A mask of the cells whose centres lie in any of the shapes."""
+        x, y = self.to_plan(np.indices(self.shape).transpose(1, 2, 0)).transpose(2, 0, 1)
+        return shapely.contains_xy(merged(shapes), x, y)
 
     def distance_to(self, mask: np.ndarray) -> np.ndarray:
         """In metres; inside the mask, the negative distance to its edge."""
@@ -43,10 +32,6 @@ class Grid:
             return np.full(self.shape, -1e3 if mask.any() else 1e3)
         outside, inside = ndimage.distance_transform_edt(~mask), ndimage.distance_transform_edt(mask)
         return np.where(mask, 0.5 - inside, outside - 0.5) * self.metres
-
-    def rings(self, field: np.ndarray, tolerance: float) -> list[np.ndarray]:
-        """Outlines (n, 2) on the plan, of where a field is above zero. The inside is to their right."""
-        return [self.to_plan(ring) for ring in trace(field, tolerance / self.metres)]
 
     def regions(self, mask: np.ndarray, least_area: float = 0) -> Iterator[tuple["Grid", np.ndarray]]:
         """Each connected region of a mask that is larger than so many square metres, on its own small grid."""
@@ -60,6 +45,7 @@ class Grid:
     def polygons(self, mask: np.ndarray, least_area: float, tolerance: float) -> Iterator[tuple[Outline, ...]]:
         """Each region's smoothed outline, and then its holes."""
         for grid, region in self.regions(mask, least_area):
-            rings = grid.rings(ndimage.gaussian_filter(region.astype(float), 0.7) - 0.5, tolerance)
+            field = ndimage.gaussian_filter(region.astype(float), 0.7) - 0.5
+            rings = [grid.to_plan(ring) for ring in trace(field, tolerance / self.metres)]
             if rings:
                 yield tuple(map(as_outline, sorted(rings, key=lambda ring: -np.ptp(ring, axis=0).prod())))

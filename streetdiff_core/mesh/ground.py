@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 from ..plan.ground import EVERYWHERE, Ground, ground_of
 from ..plan.markings import markings_of
-from ..plan.outlines import NOTHING, Shape, merged, polygons_in
+from ..plan.outlines import NOTHING, Shape, grown, merged, polygons_in
 from ..plan.plan import UNLABELLED, Plan
-from .faces import Faces, Surface, sides, tops
+from ..plan.solids import DECK_DEPTH
+from .bridges import PARAPET_HEIGHT, PARAPET_WIDTH
+from .faces import HAIR, Faces, Surface, prisms, sides, tops, undersides
 
 PAINT_LAYERS = {"cycle": 6, "crossing": 7, "marking": 8, "rail": 9}
 QUAY_DEPTH = 1.5
@@ -24,11 +26,19 @@ def ground_faces(plan: Plan) -> Iterator[Faces]:
         yield Faces(tops(shape - sunken, kerb), surface, layer)
     yield Faces(tops(ground.road, 0), Surface.ROAD, 5)
     yield Faces(tops(ground.ballast, 0), Surface.BALLAST, 5)
-    for water in polygons_in(ground.water):
+    yield from _water(ground)
+    yield from _paint(plan, ground)
+
+
+def _water(ground: Ground) -> Iterator[Faces]:
+    """With its quay walls, and the bridges that lie level over it."""
+    for water in polygons_in(merged([ground.water, grown(ground.decks, HAIR)])):
         level = -QUAY_DEPTH if water.area > LEAST_QUAY else 0
         yield Faces(tops(water, level), Surface.WATER)
         yield Faces(sides(water, level, 0)[:, [1, 0, 3, 2]], Surface.MASONRY)
-    yield from _paint(plan, ground)
+    yield Faces(undersides(ground.decks, -DECK_DEPTH), Surface.BRIDGE)
+    parapets = grown(ground.decks, PARAPET_WIDTH) & ground.water
+    yield Faces(prisms(parapets, -DECK_DEPTH, PARAPET_HEIGHT), Surface.BRIDGE)
 
 
 def _on_land(ground: Ground) -> Iterator[tuple[Surface, Shape]]:

@@ -28,7 +28,7 @@ def span_within(course: Polyline, radius: float) -> tuple[float, float] | None:
 
 
 def cropped(plan: Plan, radius: float) -> Plan:
-    """Streets are cut just past the circle. Other things stay whole if they reach into it, and areas stay as they are."""
+    """Streets are cut just past the circle. Things that reach into it stay whole, and so do all areas."""
     spans = [span_within(street.course, radius + RUN_ON) for street in plan.streets]
     return replace(
         plan,

@@ -8,7 +8,7 @@ import shapely
 from numpy.typing import ArrayLike
 
 from .network import Network
-from .outlines import NOTHING, Shape, grown, merged, polygons_in, require_few_crossings
+from .outlines import NOTHING, Shape, grown, merged, require_few_crossings, without_holes
 from .plan import Area, Plan
 from .streets import Junction, Street
 
@@ -52,7 +52,7 @@ class Ground:
         if self.kind == "road":
             road |= EVERYWHERE - merged([*self.areas_of("pavement", "grass", "water"), self.pavements])
         if shapes:
-            road = _without_specks(grown(grown(road, WIDEST_CRACK / 2), -WIDEST_CRACK / 2))
+            road = without_holes(grown(grown(road, WIDEST_CRACK / 2), -WIDEST_CRACK / 2), LEAST_ISLAND)
         return merged([road - merged([*self.medians, *self.areas_of("island")])])
 
     @cached_property
@@ -77,6 +77,12 @@ class Ground:
     def water(self) -> Shape:
         water = merged(self.areas_of("water"))
         return water if water.is_empty else merged([water - self.road - self.ballast - self.pavements])
+
+    @cached_property
+    def decks(self) -> Shape:
+        """Where bridges lie level over water."""
+        bridges = merged(street.corridor for street in self._streets.values() if street.bridge)
+        return merged([bridges & merged(self.areas_of("water"))])
 
     @cached_property
     def sunken(self) -> Shape:
@@ -110,10 +116,3 @@ def _paved_part(street: Street) -> Shape:
     pavements = street.strips_of("pavement", "cycle")
     edges = [0.0, *(strip.left for strip in pavements), *(strip.right for strip in pavements)]
     return street.course.band(min(edges), max(edges)) if pavements else NOTHING
-
-
-def _without_specks(road: Shape) -> Shape:
-    def filled(part: Shape) -> Shape:
-        return shapely.Polygon(part.exterior, [r for r in part.interiors if shapely.Polygon(r).area > LEAST_ISLAND])
-
-    return merged(map(filled, polygons_in(road)))

@@ -152,7 +152,7 @@ def waterfront(rng: random.Random, widths: Widths) -> Plan:
     """A promenade and a quay on the right, and houses on the left."""
     x, promenade = rng.uniform(20, 34), 2 * widths.pavement
     lanes = Lane("pavement", widths.pavement), *two_way_lanes(widths.road), Lane("pavement", promenade)
-    reach, quay = 2 * EXTENT, -widths.road / 2 - promenade
+    reach, quay = 182.0, -widths.road / 2 - promenade
     streets = [*_along_x("main", lanes, -reach, x, reach), *_along_y("local", widths.lanes, x, 0, EXTENT)]
     water = Area("water", _box(-3000, 3000, -3000, quay))
     return replace(_plan(streets, "stop"), areas=(water,), barriers=(_fence(quay + 0.1, reach, 1.1, 0),))

@@ -111,6 +111,13 @@ def without_slivers(shape: Shape, least_width: float) -> Shape:
     return grown(grown(shape, -least_width / 2), least_width / 2)
 
 
+def without_holes(shape: Shape, least_area: float) -> Shape:
+    def filled(part: Shape) -> Shape:
+        return shapely.Polygon(part.exterior, [r for r in part.interiors if shapely.Polygon(r).area > least_area])
+
+    return merged(map(filled, polygons_in(shape)))
+
+
 def long_axis(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
     """The centre (2,) of the tightest rectangle round a shape, and half its sides (2, 2), the longer first."""
     corners = shapely.get_coordinates(shapely.oriented_envelope(shape))[:4]

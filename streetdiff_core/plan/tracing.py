@@ -12,13 +12,14 @@ from scipy.spatial import KDTree, Voronoi
 
 from .lots import PAVEMENT
 from .network import junction_points
-from .outlines import Outline, Point, Shape, as_outline, lines_in, merged, polygons_in
+from .outlines import Outline, Point, Shape, as_outline, lines_in, merged, polygons_in, without_holes
 from .plan import Plan
 from .polylines import Polyline, to_left
 from .seeds import slot
 from .streets import LONGEST_STREET, Junction, Lane, Street, between, two_way_lanes
 
 MOST_SAMPLES = 4000  # along the kerbs
+SPECK = 8.0  # square metres of road, or of a gap in one, that mean nothing
 SPUR = 1.7  # a dead end shorter than this many half widths leads to a corner, not along a street
 LEAST_WIDTH, MOST_WIDTH = 2.0, 26.0  # a wider road is a square, and has no lines
 Room = Callable[[ArrayLike], np.ndarray]  # from points to the nearest kerb
@@ -37,7 +38,7 @@ def with_traced_streets(plan: Plan, unmarked: bool) -> Plan:
 
 def _centre_lines(road: Shape) -> list[tuple[Outline, float]]:
     """Each with its width."""
-    road = merged(part for part in polygons_in(road) if part.area > LEAST_WIDTH**3)
+    road = merged(part for part in polygons_in(without_holes(road, SPECK)) if part.area > SPECK)
     if road.is_empty:
         return []
     kerbs = np.unique(shapely.get_coordinates(road.segmentize(max(1.0, road.length / MOST_SAMPLES))), axis=0)
