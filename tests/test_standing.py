@@ -15,9 +15,10 @@ from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.jobs.map_plan import MapReading, read_plan
 from streetdiff_core.maps.sources import MapSettings, read_map
 from streetdiff_core.plan.file import plan_from_json, plan_to_json
+from streetdiff_core.plan.mounting import eye_of, with_room_for
 from streetdiff_core.plan.plan import Area, Plan, Viewpoint
 from streetdiff_core.plan.presets import PresetStreet
-from streetdiff_core.plan.standing import eye_of, standing_at, with_room_for
+from streetdiff_core.plan.standing import standing_at
 from streetdiff_core.plan.things import Building, Prop, footprints
 from streetdiff_core.render.classes import is_among
 from streetdiff_core.render.scene import Scene
@@ -51,6 +52,7 @@ def test_with_no_place_given_it_stands_in_the_nearest_lane_however_narrow(tmp_pa
 @pytest.mark.parametrize(("place", "heading"), [((-100, -1), 0), ((-100, 1), 180), ((45, -1), 180), ((-10, -1), 0)])
 def test_it_faces_along_its_lane_or_out_of_a_dead_end(tmp_path, place, heading):
     town = Map().way([(-200, 0), (50, 0)], highway="residential").way([(-200, -50), (-200, 50)], highway="primary")
+    town.way([(50, 0), (90, 0)], highway="footway")
     assert town.plan(tmp_path, **at(*place)).viewpoint.heading % 360 == pytest.approx(heading)
 
 

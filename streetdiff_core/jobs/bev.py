@@ -16,8 +16,9 @@ from ..formats.resuming import Settings
 from ..geometry.rigs import Rig
 from ..maps.sources import MapSettings, MapSource
 from ..pictures import write_picture
+from ..plan.mounting import with_room_for
 from ..plan.plan import Plan
-from ..plan.standing import in_lane, standing_at, with_room_for
+from ..plan.standing import in_lane, standing_at
 from ..render.looks import Look
 from ..render.refiner import Refiner
 from ..render.shaping import SHAPES, frames_of

@@ -11,8 +11,8 @@ from ..geometry.cameras import Lens
 from ..geometry.filters import blank_pictures, strips
 from ..geometry.rigs import Rig
 from ..geometry.sphere import Sphere
+from ..plan.mounting import with_room_for
 from ..plan.plan import Plan
-from ..plan.standing import with_room_for
 from ..render.looks import Look
 from ..render.scene import Frame
 from ..render.shading import Shader

@@ -12,14 +12,13 @@ from .outlines import Shape, grown, merged, outlines_of, polygons_in, rings_in, 
 from .plan import Plan
 from .polylines import Polyline, to_left
 from .seeds import slot
-from .streets import Street
+from .streets import TRACED_PAVEMENT, Street
 from .things import Building, drawn_height, footprints
 
 FRONTED = ("roundabout", "main", "local", "pedestrian")
 LOT_WIDTH, LOT_DEPTH = 14.0, 11.0
 LEAST_WIDTH = 3.0
 GARDEN_DEPTH, GARDEN_GAP = 5.0, 2.5
-PAVEMENT = 3.5  # round a road area, which has no lanes to say
 FARTHEST = 60.0  # from a street
 SHARP = np.cos(np.radians(28))
 
@@ -65,7 +64,7 @@ def _open_space(plan: Plan) -> Shape:
     drawn = [street.corridor for street in plan.streets if not street.traced]
     corners = [shape for corner in ground.network.corners for shape in (corner.road, corner.pavement)] if drawn else []
     ends = [shapely.Point(junction.position).buffer(1) for junction in ground.network.junctions]
-    roads = [grown(road.simplify(0.3), PAVEMENT) for road in ground.areas_of("road")]
+    roads = [grown(road.simplify(0.3), TRACED_PAVEMENT) for road in ground.areas_of("road")]
     return merged([*drawn, *corners, *ends, *roads, *(area.shape for area in plan.areas)])
 
 
@@ -114,9 +113,9 @@ def _lots(street: Street | None, front: Polyline, seed: int, detached: bool) -> 
             continue
         corners = front.part(first + gap, last - gap).corners
         chord = corners[-1] - corners[0]
-        if (width := np.linalg.norm(chord)) < LEAST_WIDTH or (
-            street and street.height_at(street.course.locate(corners[0])[0])
-        ):
+        width = np.linalg.norm(chord)
+        is_by_a_ramp = street and street.height_at(street.course.locate(corners[0])[0]) > 0
+        if width < LEAST_WIDTH or is_by_a_ramp:
             continue
         inward = -to_left(chord / width)
         bulge = min(1.5, ((corners - corners[0]) @ inward).max())  # of the open space, past the chord

@@ -3,17 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, product
+from itertools import compress
 
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from ..errors import InputError
-from ..geometry.cameras import Camera, as_matrix
-from ..geometry.rigs import Rig
-from ..geometry.sphere import heading_matrix
-from ..geometry.stops import stop_of
 from .ground import ground_of
 from .outlines import Point, as_point
 from .plan import Plan, Viewpoint
@@ -26,8 +21,8 @@ ELBOW_ROOM = 0.3  # from a lens to a prop or, for a rig, to a wall
 CLEAR_VIEW = {"tree": 2.5, "person": 2.5, "car": 3.0, "van": 7.0, "truck": 9.0, "bus": 9.0, "tram": 4.0}  # metres
 DEAD_END = 40.0  # a camera nearer than this to a dead end turns its back on it
 BACKWARD_COST = 4.0  # metres that a camera would rather go than face down the map
-PATH_COST = 40.0  # and than stand on a path
-SHIFTS = sorted(product(np.arange(-3, 3.01, 0.25).tolist(), repeat=2), key=lambda shift: math.hypot(*shift))
+PATH_COST = 40.0  # and than start on a path
+SIDE_PATH_COST = 3.0  # and than take a path, once it has been put somewhere
 
 
 @dataclass(frozen=True)
@@ -64,12 +59,11 @@ def _facing(spot: _Spot, streets: Sequence[Street]) -> float:
     """With the traffic, unless that is into a dead end and the street runs both ways."""
     street, length = spot.street, spot.street.course.length
     ways = {strip.lane.direction for strip in street.strips_of(*TRAFFIC_LANES)} or {BOTH}
-    others = [other.course.shape for other in streets if other is not street]
+    others = [other.course.shape for other in streets if other is not street and other.is_road >= street.is_road]
+    is_loop = street.line[0] == street.line[-1]
 
     def view(end: int, metres: float) -> float:
-        leads_on = (
-            street.line[0] == street.line[-1] or shapely.dwithin(shapely.Point(street.line[end]), others, 1).any()
-        )
+        leads_on = is_loop or shapely.dwithin(shapely.Point(street.line[end]), others, 1).any()
         return math.inf if leads_on else metres
 
     ahead, behind = view(-1, length - spot.along), view(0, spot.along)
@@ -86,13 +80,12 @@ def facing_traffic(plan: Plan, viewpoint: Viewpoint) -> Viewpoint:
         return viewpoint
 
     def distance(street: Street) -> tuple[float, float]:
-        level = float(street.height_at(street.course.shape.project(point)))
-        outside = street.corridor.distance(point) + (0 if street.is_road else 3) + abs(level - viewpoint.elevation)
-        return round(outside, 1), street.course.shape.distance(point)
+        aside = street.corridor.distance(point) + (0 if street.is_road else SIDE_PATH_COST)
+        above = abs(float(street.height_at(street.course.shape.project(point))) - viewpoint.elevation)
+        return round(aside + above, 1), street.course.shape.distance(point)
 
-    spot = min(
-        _spots(min(streets, key=distance), viewpoint.position), key=lambda each: _cost(each, viewpoint.position, 0.2)
-    )
+    lanes = _spots(min(streets, key=distance), viewpoint.position)
+    spot = min(lanes, key=lambda lane: _cost(lane, viewpoint.position, backward_cost=0.2))
     return replace(viewpoint, heading=_facing(spot, streets))
 
 
@@ -117,16 +110,16 @@ def in_lane(plan: Plan, near: Point, path_cost: float = PATH_COST) -> Viewpoint:
 
 def _level_under(plan: Plan, point: Point, former: float) -> float:
     """Where streets pass over each other, it stays on its former level, or else takes the nearest centre line."""
-    spot, levels = shapely.Point(point), []
+    spot, choices = shapely.Point(point), [((True, True, math.inf), 0.0)]
     streets = [s for s in plan.streets if s.kind != "railway" and s.course.shape.dwithin(spot, 60)]
     for street in (street for street in streets if street.corridor.dwithin(spot, 0.01)):
         along, left = street.course.locate(point)
         level = float(street.height_at(along))
-        is_embankment = level > 0 and not street.bridge
-        keeps_level = former > 1 and abs(level - former) < 1
-        on_pavement = not street.kerbs[0] < left < street.kerbs[1]
-        levels.append((not keeps_level, not is_embankment, abs(left), level and level + plan.kerb_height * on_pavement))
-    return min(levels, default=[0.0])[-1] or float(ground_of(plan).level_at(point))
+        is_embankment, keeps_level = level > 0 and not street.bridge, former > 1 and abs(level - former) < 1
+        kerb = 0 if street.kerbs[0] < left < street.kerbs[1] else plan.kerb_height
+        choices.append(((not keeps_level, not is_embankment, abs(left)), level + kerb if level else 0.0))
+    _, raised = min(choices)
+    return raised or float(ground_of(plan).level_at(point))
 
 
 def standing_at(plan: Plan, viewpoint: Viewpoint) -> Plan:
@@ -134,10 +127,12 @@ def standing_at(plan: Plan, viewpoint: Viewpoint) -> Plan:
     viewpoint = replace(viewpoint, elevation=_level_under(plan, viewpoint.position, viewpoint.elevation))
     eye = viewpoint.elevation + viewpoint.height
     if Solids(plan).hit([shapely.Point(viewpoint.position)], eye, eye)[0]:
-        outside = in_lane(plan, viewpoint.position, path_cost=3.0)
+        outside = in_lane(plan, viewpoint.position, SIDE_PATH_COST)
         level = _level_under(plan, outside.position, outside.elevation)
         viewpoint = replace(viewpoint, x=outside.x, y=outside.y, elevation=level)
-    return _cleared(replace(plan, viewpoint=viewpoint), [(*viewpoint.position, viewpoint.elevation + viewpoint.height)])
+    return without_props_at(
+        replace(plan, viewpoint=viewpoint), [(*viewpoint.position, viewpoint.elevation + viewpoint.height)]
+    )
 
 
 def with_clear_view(plan: Plan, bare: Plan) -> Plan:
@@ -157,7 +152,7 @@ def _in_crown(tree: Prop, eyes: np.ndarray) -> bool:
     return bool((np.square(from_heart / (0.5 * length, 0.5 * width, 0.36 * height)).sum(1) < 1).any())
 
 
-def _cleared(plan: Plan, eyes: ArrayLike) -> Plan:
+def without_props_at(plan: Plan, eyes: ArrayLike) -> Plan:
     """Without the props that any of these points (N, 3) is inside, or just above."""
     eyes, props = np.asarray(eyes), plan.props
     eye, number = shapely.STRtree(footprints(props, ELBOW_ROOM)).query(shapely.points(eyes[:, :2]), "intersects")
@@ -168,54 +163,3 @@ def _cleared(plan: Plan, eyes: ArrayLike) -> Plan:
     }
     gone |= {prop.id for prop in props if prop.kind == "tree" and _in_crown(prop, eyes)}
     return replace(plan, props=tuple(prop for prop in props if prop.id not in gone)) if gone else plan
-
-
-def eye_of(viewpoint: Viewpoint, camera: Camera | None) -> np.ndarray:
-    """Where a camera, or else the panorama, is (3,) on the plan. One with a mounting height of its own keeps it."""
-    mount = np.array(camera.cam_to_ego)[:3, 3] if camera else np.zeros(3)
-    height = viewpoint.elevation + (0 if mount[2] > 0 else viewpoint.height)
-    return heading_matrix(viewpoint.heading) @ mount + (viewpoint.x, viewpoint.y, height)
-
-
-def with_room_for(plan: Plan, rig: Rig) -> tuple[Plan, Rig]:
-    """No camera is left inside anything. Each stop steps out of walls, and the props in its way go.
-
-    The first stop takes the viewpoint with it, so that its cameras keep their calibration.
-    """
-    solids, cameras = Solids(plan), list(rig.cameras)
-    for order, stop in enumerate(dict.fromkeys(map(stop_of, cameras))):
-        numbers = [number for number, camera in enumerate(cameras) if stop_of(camera) == stop]
-        eyes = np.array([eye_of(plan.viewpoint, cameras[number]) for number in numbers])
-        if not (shift := _way_out(plan, solids, eyes, cameras[numbers[0]].name)).any():
-            continue
-        if order == 0:
-            x, y = as_point(shift + plan.viewpoint.position)
-            plan = replace(plan, viewpoint=replace(plan.viewpoint, x=x, y=y))
-        else:
-            for number in numbers:
-                cameras[number] = _moved(cameras[number], np.r_[shift, 0] @ heading_matrix(plan.viewpoint.heading))
-    return _cleared(plan, [eye_of(plan.viewpoint, camera) for camera in cameras]), Rig(tuple(cameras))
-
-
-def _way_out(plan: Plan, solids: Solids, eyes: np.ndarray, name: str) -> np.ndarray:
-    """The least shift (2,) that takes points (N, 3) out of all solids: a small one, or else one to a street."""
-
-    def is_open(shift: np.ndarray, margin: float) -> bool:
-        return not solids.hit(shapely.points(eyes[:, :2] + shift), eyes[:, 2], eyes[:, 2], margin).any()
-
-    def shifts() -> Iterator[np.ndarray]:
-        yield from np.array(SHIFTS)
-        middle = eyes[:, :2].mean(0)
-        yield from np.array(SHIFTS) + in_lane(plan, as_point(middle), path_cost=3.0).position - middle
-
-    if is_open(np.zeros(2), 0):
-        return np.zeros(2)
-    if (shift := next((shift for shift in shifts() if is_open(shift, ELBOW_ROOM)), None)) is None:
-        raise InputError(f"rig: there is no room for {name} and its neighbours outside the walls. Move the camera.")
-    return shift
-
-
-def _moved(camera: Camera, shift: np.ndarray) -> Camera:
-    pose = np.array(camera.cam_to_ego)
-    pose[:3, 3] += shift
-    return replace(camera, cam_to_ego=as_matrix(pose))

@@ -26,6 +26,7 @@ LONGEST_STREET = 5000.0
 KERB_HEIGHT = 0.12
 KERB_RADIUS = 4.0
 CROSSING_WIDTH = 3.0
+TRACED_PAVEMENT = 3.5  # round a road area, which has no lanes to say
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,12 @@ from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree, Voronoi
 
-from .lots import PAVEMENT
 from .network import junction_points
 from .outlines import Outline, Point, Shape, as_outline, lines_in, merged, polygons_in, without_holes
 from .plan import Plan
 from .polylines import Polyline, to_left
 from .seeds import slot
-from .streets import LONGEST_STREET, Junction, Lane, Street, between, two_way_lanes
+from .streets import LONGEST_STREET, TRACED_PAVEMENT, Junction, Lane, Street, between, two_way_lanes
 
 MOST_SAMPLES = 4000  # along the kerbs
 SPECK = 8.0  # square metres of road, or of a gap in one, that mean nothing
@@ -29,7 +28,7 @@ def with_traced_streets(plan: Plan, unmarked: bool) -> Plan:
     """Two-way streets that fill the road areas. Junctions have crossings, unless the streets are `unmarked`."""
     streets = []
     for line, width in _centre_lines(merged(area.shape for area in plan.areas if area.kind == "road")):
-        lanes = between((Lane("pavement", PAVEMENT),), two_way_lanes(min(width, MOST_WIDTH), plan.driving_side))
+        lanes = between((Lane("pavement", TRACED_PAVEMENT),), two_way_lanes(min(width, MOST_WIDTH), plan.driving_side))
         id, _ = slot(np.round(line, 1).tolist())
         streets.append(Street(id, "local", line, lanes, traced=True, unmarked=unmarked or width > MOST_WIDTH))
     junctions = (Junction(end, "none" if unmarked else "stop", not unmarked) for end in junction_points(streets))

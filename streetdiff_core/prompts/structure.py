@@ -15,7 +15,7 @@ from ..geometry.cameras import Lens
 from ..geometry.projection import coverage, extract
 from ..geometry.rigs import Rig
 from ..geometry.sphere import Sphere
-from ..plan.standing import with_room_for
+from ..plan.mounting import with_room_for
 from ..render.classes import class_colours
 from ..render.scene import Frame, Scene, boundaries
 from .drawings import ink

@@ -13,8 +13,8 @@ from ..geometry.filters import row_blocks
 from ..geometry.sphere import Sphere, heading_matrix
 from ..mesh.faces import Surface
 from ..mesh.mesh import Mesh
+from ..plan.mounting import eye_of
 from ..plan.plan import UNLABELLED, Plan
-from ..plan.standing import eye_of
 from ..plan.things import VEHICLE_KINDS, Building
 from .classes import ADE20K, class_colours
 from .raycast import cast
