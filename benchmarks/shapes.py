@@ -32,15 +32,21 @@ def procedural_iou(shapes: str, streets: int, refiner: Refiner | None = None) ->
     return pooled_iou(pair for ours, true in renders for pair in zip(ours, true, strict=True))
 
 
-def keyframe_iou(folder: Path, seed: int = 0) -> float:
-    """For a folder with `bev_bits.png`, and `frame.json`: a rig with its `boxes`, which are set on the ground."""
-    text = (folder / "frame.json").read_bytes()
-    boxes = [(kind, box) for box in json.loads(text)["boxes"] if (kind := kind_of(box["category"]))]
+def true_boxes(folder: Path) -> Plan:
+    """Those in a folder's `frame.json`, set on the ground."""
+    listed = json.loads((folder / "frame.json").read_bytes())["boxes"]
+    boxes = [(kind, box) for box in listed if (kind := kind_of(box["category"]))]
     props = (
         Prop(id, kind, tuple(box["center"][:2]), -math.degrees(box["yaw"]), tuple(box["size_lwh"]))
         for id, (kind, box) in enumerate(boxes, 1)
     )
-    plans = read_map(folder / "bev_bits.png").plan(MapSettings(seed, dress=False)), Plan(props=tuple(props))
+    return Plan(props=tuple(props))
+
+
+def keyframe_iou(folder: Path, seed: int = 0) -> float:
+    """For a folder with `bev_bits.png`, and `frame.json`: a rig with its `boxes`."""
+    text = (folder / "frame.json").read_bytes()
+    plans = read_map(folder / "bev_bits.png").plan(MapSettings(seed, dress=False)), true_boxes(folder)
     ours, true = (frames_of(plan, Rig.from_json(text).sized(SIZE).cameras, "boxes") for plan in plans)
     return pooled_iou(zip(ours, true, strict=True))
 

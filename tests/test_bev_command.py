@@ -13,6 +13,12 @@ from streetdiff_core.formats.labels import coco_polygons
 from streetdiff_core.geometry.rigs import Rig, car
 from streetdiff_core.geometry.sphere import heading_matrix
 from streetdiff_core.jobs import bev
+from streetdiff_core.pictures import read_picture
+from streetdiff_core.plan.presets import PresetStreet
+from streetdiff_core.prompts.structure import PlanSource, Structure, hints_for
+from streetdiff_core.render.looks import Look
+from streetdiff_core.render.scene import Scene
+from streetdiff_core.render.shading import Shader
 from tools.run import ROOT
 
 MAP = ROOT / "workflows/samples/map - one road.png"
@@ -194,3 +200,16 @@ def test_tables_give_both_the_plan_and_the_rig(data, tmp_path):
     tables = data / "nuscenes/lyft_tables"
     assert command(tables, "--rig", tables, "--out", tmp_path, "--size", 200, "--structure-only", "--bare") == 0
     assert len(list(tmp_path.glob("*.seg.png"))) == 7 and len(COCO(tmp_path / "coco.json").anns) >= 4
+
+
+@pytest.mark.parametrize("shapes", ["modelled", "boxes"])
+def test_hints_are_those_that_a_model_is_fed_and_go_with_their_result(tmp_path, shapes):
+    options = "crossroads", "--size", 64, "--structure-only", "--shapes", shapes, "--out", tmp_path
+    assert command(*options, "--hints") == 0
+    scene, camera = Scene(PresetStreet().plan()), car(64).cameras[3]
+    for kind, ending in (("contour", "lines"), ("depth", "depth-hint")):
+        (hint,) = hints_for([Structure(None, PlanSource(scene, kind))], [camera], 0)
+        assert (read_picture(tmp_path / f"{camera.name}.{ending}.png") - hint.pictures[0]).abs().max() < 0.003
+    shaded = Shader(scene, Look()).shade(scene.view(camera))
+    assert (read_picture(tmp_path / f"{camera.name}.shaded.png") - shaded).abs().max() < 0.003
+    assert command(*options, "--overwrite") == 0 and len(list(tmp_path.glob(f"{camera.name}.*"))) == 4

@@ -131,3 +131,14 @@ def test_an_image_that_misses_a_view_gives_it_no_hint(frame):
     band = PictureSource(frame.segmentation()[None, :, 64:-64], "segmentation")
     assert not hints_for([Structure(None, band)], cube(32).cameras[4:], 0)
     assert 0.3 < hint(band, cube(32).cameras[:1]).covered.mean() < 0.6
+
+
+def test_a_cameras_rays_are_cast_once_for_all_the_hints_of_its_plan(monkeypatch):
+    plan, cameras, casts, view = PresetStreet().plan(), ring(16, 2).cameras, [], Scene.view
+    structures = [Structure(None, PlanSource(Scene(plan), kind)) for kind in ("segmentation", "contour", "depth")]
+    first = Scene(plan).view(cameras[0])
+    monkeypatch.setattr(Scene, "view", lambda scene, lens: casts.append(lens) or view(scene, lens))
+    assert len(hints_for(structures, cameras, 0, [first])) == 3 and casts == [cameras[1]]
+    other = Structure(None, PlanSource(Scene(PresetStreet("alley").plan()), "depth"))
+    ours, theirs = hints_for([structures[2], other], cameras, 0)
+    assert not ours.pictures.equal(theirs.pictures)

@@ -29,6 +29,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--shapes", choices=SHAPES, default=SHAPES[0], help="of vehicles, in the labels")
     add("--refiner", type=Path, help="weights that you trained, for --shapes refiner")
     add("--structure-only", action="store_true", help="write the labels, and paint nothing")
+    add("--hints", action="store_true", help="also write the lines, the depth hint and the shaded render")
     add("--independent", action="store_true", help="paint each camera on its own, as the paper does")
     add(
         "--camera-lora",
@@ -82,6 +83,7 @@ def run(args: Namespace) -> None:
         prompt=args.prompt,
         shapes=args.shapes,
         refiner=args.refiner and Refiner.load(args.refiner),
+        hints=args.hints,
         overwrite=args.overwrite,
     )
     make_painter = None if args.structure_only else partial(_painter, args)

@@ -11,16 +11,18 @@ from .resuming import Document, SettingsFile
 COCO = "coco.json"
 FRAME_DOCUMENTS = ("rig.json", "plan.json", "labels.json")
 LABEL_ENDINGS = (".seg.png", ".class.png", ".instance.png", ".depth.png")
+HINT_ENDINGS = (".lines.png", ".depth-hint.png", ".shaded.png")
 
 
 def _migrated(document: Document, _folder: Path) -> Document:
     """0.3.0 had no presets, and sampled as `fine` does.
 
-    Version 1 kept `--bare` as its opposite, and had no LoRAs.
+    Version 1 kept `--bare` as its opposite, and had no LoRAs or hints.
     """
     for name in ("variant", "lora", "camera_lora"):
         document.setdefault(name, None)
     document.setdefault("preset", "standard" if document.get("steps") else "fine")
+    document.setdefault("hints", False)
     if "dress" in document:
         document["bare"] = not document.pop("dress")
     return document
@@ -34,8 +36,8 @@ def frame_folders(folder: Path) -> list[Path]:
     return sorted(path.parent for path in folder.glob("*/labels.json") if path.parent.name.isdecimal())
 
 
-def camera_files(folder: Path, stem: str, *, is_painted: bool) -> list[Path]:
-    endings = (*LABEL_ENDINGS, ".png") if is_painted else LABEL_ENDINGS
+def camera_files(folder: Path, stem: str, *, is_painted: bool, has_hints: bool) -> list[Path]:
+    endings = (*LABEL_ENDINGS, *[".png"] * is_painted, *HINT_ENDINGS * has_hints)
     return [folder / f"{stem}{ending}" for ending in endings]
 
 
@@ -46,10 +48,11 @@ def _frame_files(folder: Path) -> Iterator[Path]:
     yield from (folder / name for name in FRAME_DOCUMENTS)
     with suppress(InputError):
         match read_json(folder / "labels.json"):
-            case {"images": list(images), "prompt": prompt}:
+            case {"images": list(images), "prompt": prompt, **others}:
                 names = (image.get("file_name") for image in images if isinstance(image, dict))
                 for name in (name for name in names if isinstance(name, str)):
-                    yield from camera_files(folder, Path(name).name.removesuffix(".png"), is_painted=prompt is not None)
+                    stem, has_hints = Path(name).name.removesuffix(".png"), others.get("hints") is True
+                    yield from camera_files(folder, stem, is_painted=prompt is not None, has_hints=has_hints)
 
 
 def result_files(folder: Path) -> Iterator[Path]:

@@ -11,6 +11,7 @@ from urllib.parse import quote
 import numpy as np
 from PIL import Image
 from scipy import ndimage
+from torch import Tensor
 
 from ..errors import InputError
 from ..files import whole
@@ -24,6 +25,7 @@ from ..plan.plan import Plan
 from ..plan.things import PROP_KINDS, Prop
 from ..render.classes import ADE20K
 from ..render.scene import Frame
+from .bev_folders import HINT_ENDINGS, LABEL_ENDINGS
 
 LABELS_VERSION = 2
 DEPTH_UNITS = 256  # to a metre, as in KITTI
@@ -36,8 +38,8 @@ def stem(camera: Camera) -> str:
 
 def require_distinct_files(rig: Rig) -> None:
     """Windows and macOS ignore case."""
-    endings = ("", ".seg", ".class", ".instance", ".depth")
-    name, count = Counter(f"{stem(c)}{end}.png".lower() for c in rig.cameras for end in endings).most_common(1)[0]
+    endings = (".png", *LABEL_ENDINGS, *HINT_ENDINGS)
+    name, count = Counter(f"{stem(c)}{end}".lower() for c in rig.cameras for end in endings).most_common(1)[0]
     if count > 1:
         raise InputError(f"--rig: two cameras would both write {name}. Rename one.")
 
@@ -94,6 +96,11 @@ def _write_maps(folder: Path, camera: Camera, frame: Frame) -> None:
     maps = {"class": frame.labels().byte().numpy(), "instance": frame.owners.numpy().astype(np.uint16)}
     for name, values in (maps | {"depth": _depth(frame, camera)}).items():
         Image.fromarray(values).save(folder / f"{stem(camera)}.{name}.png", compress_level=1)
+
+
+def write_hints(folder: Path, camera: Camera, frame: Frame, shaded: Tensor) -> None:
+    for ending, picture in zip(HINT_ENDINGS, (frame.lines(), frame.depth_hint(), shaded), strict=True):
+        write_picture(picture, folder / f"{stem(camera)}{ending}")
 
 
 def write_labels(folder: Path, plan: Plan, rig: Rig, frames: Iterable[Frame], made_with: dict[str, Any]) -> None:

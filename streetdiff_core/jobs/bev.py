@@ -11,7 +11,7 @@ from ..errors import require_choice, require_range
 from ..files import whole
 from ..formats.bev_folders import COCO, FRAME_DOCUMENTS, SETTINGS, camera_files, frame_folders, result_files
 from ..formats.folders import claimed, replacing
-from ..formats.labels import require_distinct_files, stem, write_coco, write_labels
+from ..formats.labels import require_distinct_files, stem, write_coco, write_hints, write_labels
 from ..formats.resuming import Settings
 from ..geometry.rigs import Rig
 from ..maps.sources import MapSettings, MapSource
@@ -21,6 +21,8 @@ from ..plan.plan import Plan
 from ..plan.standing import in_lane, standing_at
 from ..render.looks import Look
 from ..render.refiner import Refiner
+from ..render.scene import Frame, Scene
+from ..render.shading import Shader
 from ..render.shaping import SHAPES, frames_of
 from ..sampling.noise import derive_seed
 
@@ -40,6 +42,7 @@ class LabelledCameras:
     prompt: str = ""
     shapes: str = SHAPES[0]
     refiner: Refiner | None = None  # in place of the bundled one
+    hints: bool = False  # also write the lines, the depth hint and the shaded render
     overwrite: bool = False
 
     def __post_init__(self) -> None:
@@ -64,7 +67,7 @@ def label_cameras(job: LabelledCameras, make_painter: PainterMaker | None) -> Pl
         yield from result_files(folder)
         yield from (folder / name for name in FRAME_DOCUMENTS)
         for camera in job.rig.cameras:
-            yield from camera_files(folder, stem(camera), is_painted=make_painter is not None)
+            yield from camera_files(folder, stem(camera), is_painted=make_painter is not None, has_hints=job.hints)
 
     plan = job.source.plan(job.map_settings)
     with replacing(job.out, files_at_stake, overwrite=job.overwrite) as folder:
@@ -128,4 +131,16 @@ def _write_frame(folder: Path, job: LabelledCameras, plan: Plan, paint: Painter 
         for camera, view in zip(rig.cameras, paint(plan, rig, job.prompt, seed), strict=True):
             write_picture(view, folder / f"{stem(camera)}.png")
     frames = frames_of(plan, rig.cameras, job.shapes, job.refiner)
-    write_labels(folder, plan, rig, frames, {"seed": seed, "prompt": job.prompt if paint else None})
+    made_with = {"seed": seed, "prompt": job.prompt if paint else None, "hints": job.hints}
+    write_labels(folder, plan, rig, _with_hints(folder, job, rig, frames) if job.hints else frames, made_with)
+
+
+def _with_hints(folder: Path, job: LabelledCameras, rig: Rig, frames: Iterator[Frame]) -> Iterator[Frame]:
+    """Writes each frame's hints as it passes. A model is fed modelled vehicles, whatever shapes the labels have."""
+    shader = None
+    for camera, frame in zip(rig.cameras, frames, strict=True):
+        is_modelled = job.shapes == SHAPES[0]
+        shader = shader or Shader(frame.scene if is_modelled else Scene(frame.scene.plan), Look())
+        fed = frame if is_modelled else shader.scene.view(camera)
+        write_hints(folder, camera, fed, shader.shade(fed))
+        yield frame

@@ -130,9 +130,8 @@ def standing_at(plan: Plan, viewpoint: Viewpoint) -> Plan:
         outside = in_lane(plan, viewpoint.position, SIDE_PATH_COST)
         level = _level_under(plan, outside.position, outside.elevation)
         viewpoint = replace(viewpoint, x=outside.x, y=outside.y, elevation=level)
-    return without_props_at(
-        replace(plan, viewpoint=viewpoint), [(*viewpoint.position, viewpoint.elevation + viewpoint.height)]
-    )
+    eyes = [(*viewpoint.position, viewpoint.elevation + viewpoint.height)]
+    return without_props_at(replace(plan, viewpoint=viewpoint), eyes)
 
 
 def with_clear_view(plan: Plan, bare: Plan) -> Plan:

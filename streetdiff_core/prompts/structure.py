@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, Protocol
 
 import torch
@@ -225,9 +225,20 @@ class Hint:
         return residual * self._masks[key].repeat(len(residual) // len(self.covered), 1, 1, 1)
 
 
-def hints_for(structures: Sequence[Structure], lenses: Sequence[Lens], scene: int) -> list[Hint]:
-    """Hints for equally sized lenses, leaving out those that would do nothing."""
-    render = cache(Scene.view)
+def hints_for(
+    structures: Sequence[Structure], lenses: Sequence[Lens], scene: int, rendered: Sequence[Frame] = ()
+) -> list[Hint]:
+    """Hints for equally sized lenses, leaving out those that would do nothing.
+
+    Each lens's rays are cast once for all the structures of a plan, and not at all if its frame is `rendered`.
+    """
+    frames = {(id(frame.scene.plan), frame.lens): frame for frame in rendered}
+
+    def render(own: Scene, lens: Lens) -> Frame:
+        if (key := (id(own.plan), lens)) not in frames:
+            frames[key] = own.view(lens)
+        return frames[key]
+
     hints = (Hint(s, *s.source.hints(lenses, scene, render)) for s in structures if s.strength)
     return [hint for hint in hints if hint.covered.any()]
 

@@ -34,7 +34,7 @@ def carry(
         own_level = level if (sharpness > 0).float().mean() >= LEAST_KNOWN else 1
         draws = [Draw(derive_seed(painter.seed, index))]
         release = _release(sharpness, painter.cells(camera))[None, None]
-        view = painter.paint([camera], draws, [before], own_level, painter.place(camera), release)[0]
+        view = painter.paint([camera], draws, [before], own_level, painter.place(camera), release, rendered=[frame])[0]
         views[index] = _without_drift(view, before, sharpness)
         painted = [*painted, Painted(frame, views[index])][-MOST_SOURCES:]
     return views

@@ -15,6 +15,7 @@ from ..geometry.projection import extract
 from ..geometry.sphere import Sphere
 from ..prompts.places import STREET, place_of, sees_horizon, sphere_labels
 from ..prompts.structure import Structure, guides, hints_for, hole_hints
+from ..render.scene import Frame
 from .backend import Backend, Batch
 from .blending import HELD, match_tone, meet_border, release_ramp, without_masked
 from .canvas import Canvas
@@ -93,9 +94,11 @@ class Painter:
         place: str,
         release: Tensor | None = None,
         holes: Tensor | None = None,
+        rendered: Sequence[Frame] = (),
     ) -> Tensor:
         """Views (n, 3, h, w) painted over `starts`, or from pure noise if there are none. `release` is by cell."""
-        batch = Batch(cameras, draws, hints_for(self.structures, cameras, self.scene), places=[place] * len(cameras))
+        hints = hints_for(self.structures, cameras, self.scene, rendered)
+        batch = Batch(cameras, draws, hints, places=[place] * len(cameras))
         if starts:
             pictures = torch.stack(starts).clamp(0, 1)
             batch = self._over(replace(batch, noise_level=level, release=release), pictures, holes)
