@@ -33,7 +33,7 @@ CASES = {
     "bev deep.json --structure-only": "deep.json cannot be read",
     "bev crowd.json --structure-only": "areas and things is 50001",
     "bev traffic.json --structure-only": "over 3,000,000 faces",
-    "bev star.json --structure-only": "cross over 100,000 times",
+    "bev star.json --structure-only": "cross over 1,000,000 times",
     "bev roads.json --structure-only": "streets and barriers is 400000",
     "bev echo.osm --structure-only": "over 5,000,000 points",
     "bev entities.osm --structure-only": "DOCTYPE",

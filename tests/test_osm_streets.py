@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 
+from streetdiff_core.geometry.sphere import Sphere
 from streetdiff_core.maps.osm.lanes import lanes_of
 from streetdiff_core.maps.sources import MapSettings, read_map
 from streetdiff_core.mesh.faces import Surface
 from streetdiff_core.plan.things import VEHICLE_KINDS
+from streetdiff_core.render.classes import is_among
+from streetdiff_core.render.scene import Scene
 
 from .towns import Map, Probe, at, ring
 
@@ -39,7 +42,7 @@ def parsed(text):
             "cyclev drivingv driving^ parking^",
         ),
         ("highway=tertiary verge=right sidewalk=right", "drivingv driving^ verge pavement"),
-        ("highway=motorway lanes=3", "driving^ driving^ driving^ shoulder^"),
+        ("highway=motorway lanes=3", "verge driving^ driving^ driving^ shoulder^ verge"),
         ("highway=primary junction=roundabout", "driving^ pavement"),
         ("highway=service", "driving"),
         ("highway=cycleway oneway=yes", "cycle^"),
@@ -128,6 +131,8 @@ def test_a_motorway_has_only_moving_traffic(tmp_path):
     plan = Map().road("motorway", lanes=3).plan(tmp_path, traffic=1, trees=1)
     assert len(vehicles(plan)) == len(plan.props) and not any(prop.parked for prop in plan.props)
     assert not plan.buildings and Probe(plan).below(0, -9)[0] == Probe(plan).below(0, 6.5)[0] == "grass"
+    labels = Scene(plan).view(Sphere(512, 256)).labels()
+    assert is_among(labels, ["sky", "road", "grass", *VEHICLE_KINDS]).all()
 
 
 def test_a_dual_carriageway_keeps_its_median_and_pavements_drawn_apart_their_place(tmp_path):

@@ -3,6 +3,7 @@ import math
 from dataclasses import replace
 
 import pytest
+import shapely
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +12,7 @@ from streetdiff_core.geometry.cameras import Camera
 from streetdiff_core.geometry.projection import extract
 from streetdiff_core.geometry.rigs import load_rig, ring
 from streetdiff_core.geometry.sphere import Sphere
-from streetdiff_core.mesh.faces import Surface
+from streetdiff_core.mesh.faces import Surface, tops
 from streetdiff_core.plan.plan import Area, Plan, Viewpoint
 from streetdiff_core.plan.presets import LIMITS, PRESETS, PresetStreet
 from streetdiff_core.plan.things import Building, Prop
@@ -61,6 +62,21 @@ def test_concave_areas_and_holes_are_exact():
     ell = Area("road", ((0, 0), (8, 0), (8, 4), (4, 4), (4, 8), (0, 8)), holes=(((1, 1), (3, 1), (3, 3), (1, 3)),))
     frame = Scene(Plan((ell,), viewpoint=Viewpoint(height=10))).view(Camera.looking(0, -90, 90, 20))
     assert (frame.labels() == LABEL["road"]).sum() == 64 - 16 - 4
+
+
+def test_flat_areas_may_cross_each_other_any_number_of_times():
+    strips = [((at, -99), (at + 0.1, -99), (at + 0.1, 99), (at, 99)) for at in (step / 5 for step in range(-300, 300))]
+    areas = tuple(Area("road", tuple(corner[::way] for corner in strip)) for strip in strips for way in (1, -1))
+    frame = Scene(Plan(areas, viewpoint=Viewpoint(height=1))).view(Camera.looking(0, -90, 90, 100))
+    assert (frame.labels() == LABEL["road"]).float().mean() == 0.75
+
+
+def test_a_polygon_of_many_corners_is_filled_exactly():
+    holes = [shapely.Point(x, y).buffer(0.3) for x in range(12) for y in range(12)]
+    sieve = shapely.box(-1, -1, 12, 12) - shapely.union_all(holes)
+    corners = tops(sieve, 0)[..., :2]
+    assert shapely.area(shapely.polygons(corners)).sum() == pytest.approx(sieve.area)
+    assert shapely.contains_xy(sieve, *corners[:, :3].mean(1).T).all()
 
 
 @given(streets)

@@ -70,8 +70,9 @@ def _street_faces(street: Street, roads: Shape, openings: Shape, kerb_height: fl
     footways = [piece - roads for edges in ((right, kerbs[0]), (kerbs[1], left)) for piece in _band(street, *edges)]
     yield Faces(prisms([*roadway, *footways], bottom, _surface_of(street, -PAINT_LIFT)), body)
     yield Faces(tops(roadway, _surface_of(street, 0)), Surface.BALLAST if street.strips_of("rail") else Surface.ROAD)
-    yield Faces(sides(footways, _surface_of(street, -PAINT_LIFT), _surface_of(street, kerb_height)), Surface.KERB)
-    yield Faces(tops(footways, _surface_of(street, kerb_height)), Surface.PAVEMENT)
+    top, is_verge = _surface_of(street, kerb_height), street.strips_of("verge") and not street.strips_of("pavement")
+    yield Faces(sides(footways, _surface_of(street, -PAINT_LIFT), top), Surface.GRASS if is_verge else Surface.KERB)
+    yield Faces(tops(footways, top), Surface.GRASS if is_verge else Surface.PAVEMENT)
     rims = (right - PARAPET_WIDTH, right), (left, left + PARAPET_WIDTH)
     parapets = [piece - openings for edges in rims for piece in _band(street, *edges)]
     yield Faces(prisms(parapets, bottom, _surface_of(street, PARAPET_HEIGHT)), body)

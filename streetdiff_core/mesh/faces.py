@@ -3,7 +3,7 @@
 A face is a convex quad (4, 3), anticlockwise seen from outside. A triangle repeats a corner.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum, auto
 
@@ -12,6 +12,7 @@ import shapely
 
 from ..plan.outlines import Shape, edges_of, grown, polygons_in
 
+MOST_CORNERS = 2000
 HAIR = 1e-5  # metres
 Level = float | Callable[[np.ndarray], np.ndarray]  # a height, or the heights (...) of points (..., 2)
 
@@ -60,6 +61,19 @@ def _lifted(points: np.ndarray, level: Level) -> np.ndarray:
     return np.concatenate([points, heights[..., None]], -1)
 
 
+def _small_pieces(shapes: Shape | list[Shape]) -> Iterator[Shape]:
+    """Triangulation takes the square of a polygon's corners, so large ones are halved."""
+    for polygon in polygons_in(shapes):
+        corners = shapely.get_coordinates(polygon)
+        if len(corners) <= MOST_CORNERS:
+            yield polygon
+            continue
+        low, high = np.quantile(corners, (0.1, 0.9), axis=0)
+        axis, bounds = int((high - low).argmax()), list(polygon.bounds)
+        bounds[axis] = (low[axis] + high[axis]) / 2
+        yield from _small_pieces([polygon & shapely.box(*bounds), polygon - shapely.box(*bounds)])
+
+
 def _triangulated(polygon: Shape) -> Shape:
     try:
         return shapely.constrained_delaunay_triangles(polygon)
@@ -69,7 +83,7 @@ def _triangulated(polygon: Shape) -> Shape:
 
 def tops(shapes: Shape | list[Shape], level: Level) -> np.ndarray:
     """Upward triangles (Q, 4, 3) that fill shapes."""
-    triangles = shapely.get_parts(np.array(list(map(_triangulated, polygons_in(shapes))), dtype=object))
+    triangles = shapely.get_parts(np.array(list(map(_triangulated, _small_pieces(shapes))), dtype=object))
     return _lifted(shapely.get_coordinates(shapely.orient_polygons(triangles)).reshape(-1, 4, 2), level)
 
 

@@ -12,7 +12,7 @@ from .traffic import sized
 
 FURNISHED = ("roundabout", "main", "local", "pedestrian")
 LAMP_SPACING, TREE_SPACING, BENCH_SPACING = 18.0, 9.0, 18.0
-LEAST_PAVEMENT = 1.5  # that has room for a tree
+LEAST_PAVEMENT, MOTORWAY_VERGE = 1.5, 10.0  # that have room for a tree
 
 
 def _beside(street: Street, side: int, from_kerb: float) -> float:
@@ -50,7 +50,8 @@ def lamps(network: Network, number: int, seed: int) -> Iterator[Proposal]:
 def trees(network: Network, number: int, seed: int, share: float) -> Iterator[Proposal]:
     """In each verge, and along each kerb that has none."""
     street = network.streets[number]
-    rows = [strip.middle for strip in street.strips_of("verge") if strip.lane.width >= 1]
+    least_verge = MOTORWAY_VERGE if street.kind == "motorway" else 1
+    rows = [strip.middle for strip in street.strips_of("verge") if strip.lane.width >= least_verge]
     for side in (1, -1) if street.kind in FURNISHED else ():
         has_verge = any(side * row > street.to_kerb(side) for row in rows)
         if not has_verge and not 0 < street.beyond_kerb(side) < LEAST_PAVEMENT:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .network import Network
 from .outlines import NOTHING, Shape, grown, merged, require_few_crossings, without_holes
-from .plan import Area, Plan
+from .plan import GROUND_KINDS, Area, Plan
 from .streets import Junction, Street
 
 HORIZON = 20_000.0
@@ -33,7 +33,9 @@ class Ground:
         kind: str,
         kerb_height: float,
     ) -> None:
-        require_few_crossings([*(area.shape for area in areas), *(street.course.shape for street in streets)])
+        self.is_flat = not streets and not kerb_height and all(area.kind in GROUND_KINDS for area in areas)
+        if not self.is_flat:  # whose areas can be laid one on another, with no merging
+            require_few_crossings([*(area.shape for area in areas), *(street.course.shape for street in streets)])
         self.network, self.areas, self.kind, self.kerb_height = Network(streets, junctions), areas, kind, kerb_height
         # A ramp's road runs on beneath it, so that its foot is not buried under the land.
         is_drawn = [not street.traced and not (street.bridge and street.is_raised) for street in streets]

@@ -15,7 +15,7 @@ Tags = tuple[tuple[str, str], ...]  # what a map says of a thing, such as ("shop
 
 MAX_COORDINATE = 1e5
 MAX_CORNERS = 10_000
-MAX_CROSSINGS = 100_000
+MAX_CROSSINGS = 1_000_000
 NOTHING = shapely.Polygon()
 
 

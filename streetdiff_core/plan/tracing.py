@@ -11,7 +11,17 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree, Voronoi
 
 from .network import junction_points
-from .outlines import Outline, Point, Shape, as_outline, lines_in, merged, polygons_in, without_holes
+from .outlines import (
+    Outline,
+    Point,
+    Shape,
+    as_outline,
+    lines_in,
+    merged,
+    polygons_in,
+    require_few_crossings,
+    without_holes,
+)
 from .plan import Plan
 from .polylines import Polyline, to_left
 from .seeds import slot
@@ -26,8 +36,9 @@ Room = Callable[[ArrayLike], np.ndarray]  # from points to the nearest kerb
 
 def with_traced_streets(plan: Plan, unmarked: bool) -> Plan:
     """Two-way streets that fill the road areas. Junctions have crossings, unless the streets are `unmarked`."""
-    streets = []
-    for line, width in _centre_lines(merged(area.shape for area in plan.areas if area.kind == "road")):
+    roads, streets = [area.shape for area in plan.areas if area.kind == "road"], []
+    require_few_crossings(roads)
+    for line, width in _centre_lines(merged(roads)):
         lanes = between((Lane("pavement", TRACED_PAVEMENT),), two_way_lanes(min(width, MOST_WIDTH), plan.driving_side))
         id, _ = slot(np.round(line, 1).tolist())
         streets.append(Street(id, "local", line, lanes, traced=True, unmarked=unmarked or width > MOST_WIDTH))

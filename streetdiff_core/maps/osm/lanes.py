@@ -160,7 +160,8 @@ class _Road:
         is_usual &= self.kind == "local" or self.is_near_side(side)  # the far side of a dual carriageway has none
         has_pavement = value in ("yes", "both", side) if value else is_usual
         pavement = Lane("pavement", number(self.sided("sidewalk", side, "width"), 20) or PAVEMENT)
-        has_verge = self.sided("verge", side) in ("yes", "both", side)
+        is_open_motorway = self.kind == "motorway" and not is_set(self.tags, "bridge")
+        has_verge = self.sided("verge", side) in ("yes", "both", side) or is_open_motorway
         verge = Lane("verge", number(self.sided("verge", side, "width"), 20) or 1.5)
         return [*self.cycle_lane(side, "track"), *[verge] * has_verge, *[pavement] * has_pavement]
 
