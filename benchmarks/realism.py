@@ -48,7 +48,7 @@ def line_figures(views: Iterable[tuple[Tensor, Tensor]]) -> list[str]:
     counts = np.zeros(4)
     for lines, labels in views:
         is_wall, is_bare = is_among(labels, WALLS).numpy(), ndimage.distance_transform_edt(~lines.numpy()) > BARE
-        counts += (is_wall & is_bare).sum(), is_wall.sum(), lines.sum(), lines.numel()
+        counts += (is_wall & is_bare).sum(), is_wall.sum(), int(lines.sum()), lines.numel()
     return [f"{counts[0] / counts[1]:.0%}", f"{counts[2] / counts[3]:.1%}"]
 
 

@@ -185,6 +185,11 @@ def test_a_bridge_passes_over_what_it_crosses_and_its_approaches_ramp_up(tmp_pat
         assert car.elevation == pytest.approx(probe.below(car.position[0] - 15, 1.5)[1], abs=0.05)
 
 
+def test_a_viaduct_leaves_the_shed_beneath_it_whole(tmp_path):
+    town = overpass(highway="primary").way(ring(9, 14, -4, 4), building="shed")
+    assert Probe(town.plan(tmp_path, dress=False)).below(12, 0, z=4.5) == ("building", 3.4)
+
+
 def test_a_bridge_over_a_river_stays_level_above_the_water(tmp_path):
     probe = Probe(overpass(waterway="river", width=30).plan(tmp_path, dress=False))
     assert [probe.below(5, y) for y in (1, 5, 9)] == [("road", 0), ("sidewalk", 0.12), ("water", -1.5)]

@@ -106,8 +106,7 @@ def _recorded(plan: Plan, settings: MapSettings) -> Plan:
 
 
 def _with_camera(plan: Plan, bare: Plan) -> Plan:
-    plan = standing_at(plan, plan.viewpoint)
-    return with_clear_view(plan, bare)
+    return with_clear_view(standing_at(plan, plan.viewpoint), bare)
 
 
 def picture_plan(image: Image.Image, settings: MapSettings, name: str) -> Plan:
@@ -132,9 +131,10 @@ def _town_source(town: Town) -> MapSource:
         place = Projection(s.longitude, s.latitude) if is_put else town.centre
         bare = town.plan(place, s.radius, s.seed, s.building_height, s.driving_side)
         whole = s.dressed(bare, {"buildings"} if town.has_buildings else set())
-        viewpoint = (
-            facing_traffic(whole, standing_at(whole, whole.viewpoint).viewpoint) if is_put else in_lane(whole, (0, 0))
-        )
+        if is_put:
+            viewpoint = facing_traffic(whole, standing_at(whole, whole.viewpoint).viewpoint)
+        else:
+            viewpoint = in_lane(whole, (0, 0))
         return cropped(_with_camera(replace(whole, viewpoint=viewpoint), bare), s.radius)
 
     return MapSource(plan, unused=UNUSED_BY_EXTRACTS, follows_traffic=True)

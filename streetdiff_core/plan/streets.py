@@ -20,7 +20,7 @@ FORWARD, BACKWARD, BOTH = DIRECTIONS = ("forward", "backward", "both")
 CROSSINGS = ("zebra", "crossing")
 CONTROLS = ("signals", "stop", "give way")
 LEFT, RIGHT = DRIVING_SIDES = ("left", "right")
-MAX_LANES = 40
+MAX_LANES = 50
 LEAST_LENGTH = 0.01
 LONGEST_STREET = 5000.0
 KERB_HEIGHT = 0.12

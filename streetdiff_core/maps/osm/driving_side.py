@@ -13,84 +13,11 @@ from .extract import Extract, Feature, Projection
 from .lanes import direction_of, kind_of
 
 # ISO codes of the countries and territories that keep left, and the UK that mappers often write.
-KEEP_LEFT = [
-    "AG",
-    "AI",
-    "AU",
-    "BB",
-    "BD",
-    "BM",
-    "BN",
-    "BS",
-    "BT",
-    "BW",
-    "CC",
-    "CK",
-    "CX",
-    "CY",
-    "DM",
-    "FJ",
-    "FK",
-    "GB",
-    "GD",
-    "GG",
-    "GY",
-    "HK",
-    "ID",
-    "IE",
-    "IM",
-    "IN",
-    "JE",
-    "JM",
-    "JP",
-    "KE",
-    "KI",
-    "KN",
-    "KY",
-    "LC",
-    "LK",
-    "LS",
-    "MO",
-    "MS",
-    "MT",
-    "MU",
-    "MV",
-    "MW",
-    "MY",
-    "MZ",
-    "NA",
-    "NF",
-    "NP",
-    "NR",
-    "NU",
-    "NZ",
-    "PG",
-    "PK",
-    "PN",
-    "SB",
-    "SC",
-    "SG",
-    "SH",
-    "SR",
-    "SZ",
-    "TC",
-    "TH",
-    "TK",
-    "TL",
-    "TO",
-    "TT",
-    "TV",
-    "TZ",
-    "UG",
-    "UK",
-    "VC",
-    "VG",
-    "VI",
-    "WS",
-    "ZA",
-    "ZM",
-    "ZW",
-]
+KEEP_LEFT = (
+    "AG AI AU BB BD BM BN BS BT BW CC CK CX CY DM FJ FK GB GD GG GY HK ID IE IM IN JE JM JP KE KI KN KY LC LK LS MO "
+    "MS MT MU MV MW MY MZ NA NF NP NR NU NZ PG PK PN SB SC SG SH SR SZ TC TH TK TL TO TT TV TZ UG UK VC VG VI WS ZA "
+    "ZM ZW "
+)
 CODED = ("addr:country", "traffic_sign", "source:maxspeed", "maxspeed:type", "zone:maxspeed", "zone:traffic")
 WIDEST_MEDIAN = 30.0
 CLEAR_MAJORITY = 0.75
@@ -118,7 +45,7 @@ def _roundabouts(features: list[Feature], projection: Projection) -> Votes:
 def _country(features: list[Feature], _: Projection) -> Votes:
     values = (feature.tags[key] for feature in features for key in CODED if key in feature.tags)
     codes = (found[1] for value in values if (found := re.match("([A-Z]{2})(?:[:-]|$)", value)))
-    return ((LEFT if code in KEEP_LEFT else RIGHT, 1) for code in codes)
+    return ((LEFT if code in KEEP_LEFT.split() else RIGHT, 1) for code in codes)
 
 
 def _dual_carriageways(features: list[Feature], projection: Projection) -> Votes:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...errors import InputError
+from ...plan.outlines import Shape, polygon
 
 METRES_PER_DEGREE = 111_250.0
 LINE_KEYS = ("highway", "barrier", "railway", "waterway")  # a closed way with one of these is still a line
@@ -31,6 +32,11 @@ class Feature:
         run = self.runs[0].round(7)
         run[np.abs(run[:, 0]) >= ANTIMERIDIAN, 0] = 180
         return [(longitude, latitude) for longitude, latitude in run.tolist()]
+
+    def shape(self, projection: "Projection") -> Shape:
+        """A polygon's, in metres."""
+        outline, *holes = (projection(ring) for ring in self.runs if len(ring) > 3)
+        return polygon(outline, holes)
 
     @property
     def is_point(self) -> bool:

@@ -1,40 +1,20 @@
 """How high ways run. The ground is flat, so a bridge rises over what it crosses, and its approaches ramp up to it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
-from ...plan.outlines import Point
 from ...plan.polylines import running_lengths
-from .lanes import kind_of
-from .tags import OsmTags, is_set, layer
+from .ways import Way
 
 RISE = 6.0  # for each layer: headroom, and a deck
 MOST_LAYERS = 4
 GRADIENTS = {"railway": 0.05, "path": 0.3, "pedestrian": 0.15}  # a road's is 0.08
 STEEPEST = 0.25  # where a ramp would otherwise lift the very street that passes under it
 LEG = 10.0
-
-
-@dataclass(frozen=True)
-class Way:
-    """A street between two junctions."""
-
-    tags: OsmTags
-    nodes: list[Point]  # in degrees
-    line: np.ndarray  # (n, 2) in metres
-
-    @property
-    def is_bridge(self) -> bool:
-        return is_set(self.tags, "bridge")
-
-    @property
-    def level(self) -> int:
-        return max(1, layer(self.tags)) if self.is_bridge else min(0, layer(self.tags))
 
 
 def _crossings(ways: Sequence[Way]) -> list[tuple[int, int]]:
@@ -80,7 +60,7 @@ def _graph(ways: Sequence[Way], least_gradient: float = 0.0) -> tuple[list[np.nd
         corners = running_lengths(way.line)
         names = dict(zip(corners.tolist(), way.nodes, strict=True))
         along = np.union1d(corners, np.arange(LEG, corners[-1] - 1, LEG))
-        gradient = max(least_gradient, 1e-9 if way.is_bridge else GRADIENTS.get(kind_of(way.tags), 0.08))
+        gradient = max(least_gradient, 1e-9 if way.is_bridge else GRADIENTS.get(way.kind, 0.08))
         stations.append(along)
         points.append(np.array([numbers.setdefault(names.get(at, (index, "at", at)), len(numbers)) for at in along]))
         drops.append(np.diff(along) * gradient)

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from ...plan.cropping import ORIGIN
-from ...plan.outlines import Shape, as_outline, lines_in, merged, outlines_of, polygon, polygons_in
+from ...plan.outlines import Shape, as_outline, lines_in, merged, outlines_of, polygons_in
 from ...plan.plan import Area
 from ...plan.polylines import Polyline
 from ...plan.seeds import slot
@@ -60,8 +60,7 @@ def areas_of(features: Sequence[Feature], projection: Projection) -> list[Area]:
     for feature in (feature for feature in features if not is_hidden(feature.tags)):
         tags = feature.tags
         if feature.is_polygon and not is_set(tags, "building") and (kind := _area_kind(tags)):
-            outline, *holes = (projection(ring) for ring in feature.runs if len(ring) > 3)
-            found.append((kind, polygon(outline, holes), slot(sorted(set(feature.nodes)))[0]))
+            found.append((kind, feature.shape(projection), slot(sorted(set(feature.nodes)))[0]))
         elif feature.is_line and (usual := WATERWAYS.get(tags.get("waterway", ""))):
             banks = shapely.LineString(projection(feature.runs[0])).buffer(
                 (number(tags.get("width"), 500) or usual) / 2

@@ -17,6 +17,7 @@ LANE_WIDTHS = {"motorway": 3.6, "roundabout": 4.0, "main": 3.25, "local": 2.75, 
 PARKING_WIDTHS = {"parallel": 2.0, "diagonal": 4.5, "perpendicular": 4.8}
 PAVEMENT, CYCLE_LANE, SHOULDER, TRACK = 2.6, 1.6, 2.6, 3.0
 NARROWEST_LANE, MOST_LANES = 2.3, 12
+OPPOSITE = {LEFT: RIGHT, RIGHT: LEFT, FORWARD: BACKWARD, BACKWARD: FORWARD}
 ON_THE_STREET = ("lane", "street_side", "on_kerb", "half_on_kerb", "shoulder", "yes", "marked", *PARKING_WIDTHS)
 
 
@@ -83,8 +84,7 @@ class _Road:
         if self.oneway != BOTH:
             against = backward if self.oneway == FORWARD else forward  # for buses, as a rule
             usual = 2 if self.tags["highway"] in ("motorway", "trunk") else 1
-            other = BACKWARD if self.oneway == FORWARD else FORWARD
-            return {self.oneway: max(1, (total or usual) - against), other: against}
+            return {self.oneway: max(1, (total or usual) - against), OPPOSITE[self.oneway]: against}
         is_narrow = self.kind == "service" or 0 < number(self.tags.get("width"), 60) < 2 * NARROWEST_LANE
         if not forward and not backward and (total == 1 or (not total and is_narrow)):
             return {BOTH: 1}
@@ -100,7 +100,7 @@ class _Road:
 
     def travelling(self, way: str, count: int) -> list[Lane]:
         """One direction's lanes, from the street's left."""
-        side = self.driving_side if way == FORWARD else {LEFT: RIGHT, RIGHT: LEFT}[self.driving_side]
+        side = self.driving_side if way == FORWARD else OPPOSITE[self.driving_side]
         counted = (f"lanes:{who}{end}" for who in ("bus", "psv") for end in (f":{way}", *[""] * (way == self.oneway)))
         at_kerb = max(int(number(self.tags.get(key), MOST_LANES)) for key in counted)
         at_kerb = max(at_kerb, self.sided("busway", side) in ("lane", "opposite_lane"))
@@ -114,22 +114,18 @@ class _Road:
             lanes.append(Lane("bus" if is_bus else "driving", number(width, 8) or LANE_WIDTHS[self.kind], way))
         return lanes[::-1] if way == BACKWARD else lanes
 
-    def cycle_lane(self, side: str, *values: str) -> list[Lane]:
+    def cycle_lane(self, side: str, kind: str) -> list[Lane]:
         value, is_plain = self.sided("cycleway", side), not any(f"cycleway:{s}" in self.tags for s in (side, "both"))
         is_against = value.startswith("opposite_") or self.sided("cycleway", side, "oneway") == "-1"
         if is_plain and self.oneway != BOTH and self.is_near_side(side) == is_against:
             return []  # a one-way street has its lane on one side
-        way = (
-            {FORWARD: BACKWARD, BACKWARD: FORWARD}[self.oneway]
-            if is_against and self.oneway != BOTH
-            else self.flow(side)
-        )
+        way = OPPOSITE[self.oneway] if is_against and self.oneway != BOTH else self.flow(side)
         width = number(self.sided("cycleway", side, "width"), 5) or CYCLE_LANE
-        return [Lane("cycle", width, way)] if value.removeprefix("opposite_") in values else []
+        return [Lane("cycle", width, way)] if value.removeprefix("opposite_") == kind else []
 
     def parking(self, side: str, guess: bool) -> list[Lane]:
         if self.kind == "motorway":
-            has_shoulder = self.sided("shoulder", side) not in ("no", {LEFT: RIGHT, RIGHT: LEFT}[side])
+            has_shoulder = self.sided("shoulder", side) not in ("no", OPPOSITE[side])
             return [Lane("shoulder", SHOULDER, self.flow(side))] if has_shoulder and self.is_near_side(side) else []
         value = self.sided("parking", side) or self.sided("parking:lane", side)
         orientation = self.sided("parking", side, "orientation") or value
@@ -174,8 +170,6 @@ def _fitted(lanes: list[Lane], width: float, is_exact: bool) -> list[Lane]:
     """Driving lanes give or take what is needed, as far as they can. For an exact width, all then share the rest."""
     moving = [lane for lane in lanes if lane.kind in ("driving", "bus")]
     stretch = 1 + (width - _width(lanes)) / _width(moving)
-    lanes = [
-        replace(lane, width=max(NARROWEST_LANE, lane.width * stretch)) if lane in moving else lane for lane in lanes
-    ]
-    squeeze = max(0.7, width / _width(lanes)) if is_exact else 1
-    return [replace(lane, width=max(0.1, round(lane.width * squeeze, 3))) for lane in lanes]
+    widths = [max(NARROWEST_LANE, lane.width * stretch) if lane in moving else lane.width for lane in lanes]
+    squeeze = max(0.7, width / sum(widths)) if is_exact else 1
+    return [replace(lane, width=round(own * squeeze, 3)) for lane, own in zip(lanes, widths, strict=True)]

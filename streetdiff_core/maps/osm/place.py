@@ -12,12 +12,13 @@ from ...plan.cropping import ORIGIN
 from ...plan.dressing import with_traffic_lights
 from ...plan.plan import Plan
 from ...plan.streets import KERB_HEIGHT, ROAD_KINDS
-from .buildings import buildings_of, with_passages
+from .buildings import buildings_of
 from .driving_side import driving_side_of
 from .extract import Extract, Projection
 from .furniture import with_furniture
 from .land import areas_of, barriers_of, ground_kind
 from .lanes import kind_of
+from .passages import with_passages
 from .streets import network_of
 from .tags import is_set
 
