@@ -141,6 +141,9 @@ def test_a_dual_carriageway_keeps_its_median_and_pavements_drawn_apart_their_pla
         town.way([(-90 * way, west), (90 * way, west)], highway="primary", oneway="yes", lanes=2, sidewalk="separate")
     probe = Probe(town.plan(tmp_path, dress=False))
     assert [probe.below(1, y)[0] for y in (4, 0, -4, -9, -12)] == ["road", "grass", "road", "grass", "sidewalk"]
+    assert not [
+        prop for prop in town.plan(tmp_path, trees=1).props if prop.kind == "tree" and abs(prop.position[1]) < 4
+    ]
 
 
 def test_crossings_and_signals_are_where_they_are_mapped(tmp_path):

@@ -54,7 +54,9 @@ def trees(network: Network, number: int, seed: int, share: float) -> Iterator[Pr
     rows = [strip.middle for strip in street.strips_of("verge") if strip.lane.width >= least_verge]
     for side in (1, -1) if street.kind in FURNISHED else ():
         has_verge = any(side * row > street.to_kerb(side) for row in rows)
-        if not has_verge and not 0 < street.beyond_kerb(side) < LEAST_PAVEMENT:
+        # Beyond a bare kerb lies a pavement that is drawn apart or, on a main road, as often a traffic island.
+        has_room = street.beyond_kerb(side) >= LEAST_PAVEMENT if street.beyond_kerb(side) else street.kind != "main"
+        if has_room and not has_verge:
             rows.append(_beside(street, side, 0.8))
     first, last = network.span(number)
     for row, offset in enumerate(rows):
