@@ -32,7 +32,7 @@ def _layout(flow: Workflow, template: Template) -> dict[str, Any]:
     if template.sample:
         return {"image": flow.add("StreetDiffSampleImage", room=130, sample=template.sample)}
     if not template.map:
-        return {"plan": flow.add("StreetDiffStreetPlan", room=260, seed=3)}
+        return {"plan": flow.add("StreetDiffStreetPlan", room=260)}
     image = None
     if template.map != "file":
         sample = "bev raster" if template.map == "raster" else "map - one road"
