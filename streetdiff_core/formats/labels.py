@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..files import whole
 from ..geometry.cameras import Camera
 from ..geometry.rigs import Rig
-from ..geometry.sphere import heading_matrix
+from ..geometry.sphere import heading_matrix, turn
 from ..maps.contours import trace
 from ..pictures import write_picture
 from ..plan.file import plan_to_json
@@ -53,7 +53,7 @@ def _depth(frame: Frame, camera: Camera) -> np.ndarray:
 def _box(number: int, prop: Prop, plan: Plan) -> dict[str, Any]:
     eye = plan.viewpoint
     centre = (np.array(prop.centre) - (eye.x, eye.y, eye.elevation)) @ heading_matrix(eye.heading)
-    yaw = np.radians((eye.heading - prop.heading + 180) % 360 - 180)
+    yaw = np.radians(turn(eye.heading - prop.heading))
     sizes = {"center": centre, "size_lwh": prop.size, "yaw": yaw}
     rounded = {key: np.round(value, 4).tolist() for key, value in sizes.items()}
     return {"instance": number, "category": prop.kind, **rounded, "yaw_guessed": prop.heading_guessed}

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from ..errors import InputError, require_range
 
+Degrees = TypeVar("Degrees", float, np.ndarray, Tensor)
 MAX_PANORAMA_WIDTH = 16384
 
 
@@ -30,7 +32,7 @@ def heading_matrix(heading: float) -> np.ndarray:
     return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
 
 
-def turn(heading: Tensor) -> Tensor:
+def turn(heading: Degrees) -> Degrees:
     """The same headings, between -180 and 180."""
     return (heading + 180) % 360 - 180
 

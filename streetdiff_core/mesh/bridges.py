@@ -21,6 +21,8 @@ PAINT_LIFT = 0.03  # a sloping road's faces are not quite in one plane
 
 
 def raised_faces(plan: Plan) -> Iterator[Faces]:
+    if not any(street.is_raised for street in plan.streets):
+        return
     ground = ground_of(plan)
     corners = defaultdict(list)
     for corner in ground.network.corners:

@@ -6,11 +6,10 @@ from .network import Network
 from .outlines import as_point
 from .placing import Proposal
 from .seeds import slot
-from .streets import BACKWARD, BOTH, FORWARD, RIGHT, TRAFFIC_LANES, Street
+from .streets import BACKWARD, BOTH, FORWARD, RIGHT, TOWN_KINDS, TRAFFIC_LANES, Street
 from .things import SIZES, Prop
 from .traffic import sized
 
-FURNISHED = ("roundabout", "main", "local", "pedestrian")
 LAMP_SPACING, TREE_SPACING, BENCH_SPACING = 18.0, 9.0, 18.0
 LEAST_PAVEMENT, MOTORWAY_VERGE = 1.5, 10.0  # that have room for a tree
 
@@ -38,7 +37,7 @@ def traffic_lights(network: Network, number: int, driving_side: str) -> Iterator
 def lamps(network: Network, number: int, seed: int) -> Iterator[Proposal]:
     """On alternate sides."""
     street = network.streets[number]
-    for place, along in street.slots(LAMP_SPACING, *network.span(number)) if street.kind in FURNISHED else ():
+    for place, along in street.slots(LAMP_SPACING, *network.span(number)) if street.kind in TOWN_KINDS else ():
         side = 1 if place % 2 else -1
         id, rng = slot(seed, street.id, "lamp", place)
         position = as_point(street.course.at(along, _beside(street, side, min(0.4, street.beyond_kerb(side) / 2 or 1))))
@@ -52,7 +51,7 @@ def trees(network: Network, number: int, seed: int, share: float) -> Iterator[Pr
     street = network.streets[number]
     least_verge = MOTORWAY_VERGE if street.kind == "motorway" else 1
     rows = [strip.middle for strip in street.strips_of("verge") if strip.lane.width >= least_verge]
-    for side in (1, -1) if street.kind in FURNISHED else ():
+    for side in (1, -1) if street.kind in TOWN_KINDS else ():
         has_verge = any(side * row > street.to_kerb(side) for row in rows)
         # Beyond a bare kerb lies a pavement that is drawn apart or, on a main road, as often a traffic island.
         has_room = street.beyond_kerb(side) >= LEAST_PAVEMENT if street.beyond_kerb(side) else street.kind != "main"

@@ -33,8 +33,9 @@ class Ground:
         kind: str,
         kerb_height: float,
     ) -> None:
+        # Flat areas can be laid one on another, with no merging.
         self.is_flat = not streets and not kerb_height and all(area.kind in GROUND_KINDS for area in areas)
-        if not self.is_flat:  # whose areas can be laid one on another, with no merging
+        if not self.is_flat:
             require_few_crossings([*(area.shape for area in areas), *(street.course.shape for street in streets)])
         self.network, self.areas, self.kind, self.kerb_height = Network(streets, junctions), areas, kind, kerb_height
         # A ramp's road runs on beneath it, so that its foot is not buried under the land.

@@ -12,10 +12,9 @@ from .outlines import Shape, grown, merged, outlines_of, polygons_in, rings_in, 
 from .plan import Plan
 from .polylines import Polyline, to_left
 from .seeds import slot
-from .streets import TRACED_PAVEMENT, Street
+from .streets import TOWN_KINDS, TRACED_PAVEMENT, Street
 from .things import Building, drawn_height, footprints
 
-FRONTED = ("roundabout", "main", "local", "pedestrian")
 LOT_WIDTH, LOT_DEPTH = 14.0, 11.0
 LEAST_WIDTH = 3.0
 GARDEN_DEPTH, GARDEN_GAP = 5.0, 2.5
@@ -82,7 +81,7 @@ def _fronts(plan: Plan, open_space: Shape) -> Iterator[tuple[Street | None, Poly
         twice_round = np.r_[edge.corners[:-1], edge.corners]
         for first, last in pairwise([*breaks, breaks[0] + len(middles)]):
             street = plan.streets[nearest[first]] if nearest[first] >= 0 else None
-            is_fronted = street.kind in FRONTED if street else not plan.streets
+            is_fronted = street.kind in TOWN_KINDS if street else not plan.streets
             if is_fronted and (front := Polyline(twice_round[first : last + 1])).length >= LEAST_WIDTH:
                 yield street, front
 

@@ -62,13 +62,13 @@ class Corner:
     reach: tuple[float, float]  # how far along each arm it runs
     is_turn: bool  # rather than a road that carries on
 
-    @property
+    @cached_property
     def road(self) -> Shape:
         """What it adds to the arms' carriageways."""
         first, second = (arm.course.at(reach) for arm, reach in zip(self.arms, self.reach, strict=True))
         return polygon([*self.kerb, second, self.arms[0].course.corners[0], first])
 
-    @property
+    @cached_property
     def pavement(self) -> Shape:
         """It reaches into the road, which lies on top."""
         widths = self.arms[0].footway(1), self.arms[1].footway(-1)

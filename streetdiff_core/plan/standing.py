@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
+from ..geometry.sphere import turn
 from .ground import ground_of
 from .outlines import Point, as_point
 from .plan import Plan, Viewpoint
@@ -40,8 +41,7 @@ class _Spot:
     @property
     def heading(self) -> float:
         """That of its traffic."""
-        heading = self.street.course.heading_at(self.along) + 180 * (self.strip.lane.direction == BACKWARD)
-        return (heading + 180) % 360 - 180
+        return turn(self.street.course.heading_at(self.along) + 180 * (self.strip.lane.direction == BACKWARD))
 
 
 def _streets(plan: Plan) -> list[Street]:
@@ -70,7 +70,7 @@ def _facing(spot: _Spot, streets: Sequence[Street]) -> float:
     if spot.strip.lane.direction == BACKWARD:
         ahead, behind = behind, ahead
     turns = (len(ways) > 1 or BOTH in ways) and ahead < min(DEAD_END, behind)
-    return (spot.heading + 180 * turns + 180) % 360 - 180
+    return turn(spot.heading + 180 * turns)
 
 
 def facing_traffic(plan: Plan, viewpoint: Viewpoint) -> Viewpoint:

@@ -12,6 +12,7 @@ from .polylines import Polyline, running_lengths
 
 ROAD_KINDS = ("motorway", "roundabout", "main", "local", "service")  # at a junction, the later gives way
 STREET_KINDS = (*ROAD_KINDS, "pedestrian", "path", "railway")
+TOWN_KINDS = ("roundabout", "main", "local", "pedestrian")  # which get buildings, lamps and trees
 TRAFFIC_LANES = ("driving", "bus")
 TRACK_LANES = ("tram", "rail")
 ROAD_LANES = (*TRAFFIC_LANES, *TRACK_LANES, "parking", "shoulder")

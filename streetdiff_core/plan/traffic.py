@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 import shapely
 
+from ..geometry.sphere import turn
 from .markings import open_spans
 from .network import Network
 from .outlines import as_point, long_axis
@@ -68,7 +69,7 @@ def _in_lane(
     play = (SPACINGS[lane.kind] - size[0]) / 2 - 0.5
     along += rng.uniform(-play, play)
     back, front = along - size[0] / 2, along + size[0] / 2
-    bend = abs((course.heading_at(front) - course.heading_at(back) + 180) % 360 - 180)
+    bend = abs(turn(course.heading_at(front) - course.heading_at(back)))
     if back < span[0] or front > span[1] or bend > MOST_BEND or size[1] > lane.width:
         return None
     ends = course.at([back, front], strip.middle)

@@ -45,6 +45,11 @@ def rgb(*codes: str) -> Tensor:
     return torch.tensor([list(bytes.fromhex(code)) for code in codes]) / 255
 
 
+def unpacked(codes: Tensor) -> Tensor:
+    """Colours (N, 3) from whole numbers (N,) written 0xrrggbb."""
+    return torch.stack([codes >> shift & 255 for shift in (16, 8, 0)], 1) / 255
+
+
 def is_among(labels: Tensor, names: Iterable[str]) -> Tensor:
     """Where label ids are those of the named classes."""
     return torch.isin(labels, torch.tensor([list(ADE20K).index(name) + 1 for name in names]))

@@ -16,7 +16,7 @@ from ..mesh.mesh import Mesh
 from ..plan.mounting import eye_of
 from ..plan.plan import UNLABELLED, Plan
 from ..plan.things import VEHICLE_KINDS, Building
-from .classes import ADE20K, class_colours
+from .classes import ADE20K, class_colours, unpacked
 from .raycast import cast
 
 GROUND_CLASSES = {
@@ -126,7 +126,7 @@ class Frame:
     def instance_colours(self) -> Tensor:
         """The same as well separated colours (3, H, W); 0 is black."""
         codes = self.scene.ids % 2**24 * 0x9E3779 % 2**24
-        return (torch.stack([codes >> shift & 255 for shift in (16, 8, 0)], 1) / 255)[self.primitives].movedim(-1, 0)
+        return unpacked(codes)[self.primitives].movedim(-1, 0)
 
     def segmentation(self) -> Tensor:
         """(3, H, W) in ADE20K colours."""

@@ -10,6 +10,7 @@ from ..geometry.sphere import Sphere
 from ..mesh.faces import Surface
 from ..mesh.mesh import NO_COLOUR
 from ..plan.things import Prop
+from .classes import unpacked
 from .facades import Facades
 from .lighting import Lighting, lookup
 from .looks import VISIBILITY, Look, linear
@@ -80,7 +81,7 @@ class Shader:
         leaves = colours * (0.7 + draws * torch.tensor([0.9, 0.5, 0.2]))
         colours = torch.where(mesh.surfaces[:, None] == Surface.FOLIAGE, leaves, colours)
         colours = torch.where(mesh.surfaces[:, None] == Surface.WALL, self._wall_colours(), colours)
-        given = (torch.stack([mesh.colours >> shift & 255 for shift in (16, 8, 0)], 1) / 255) ** 2.2
+        given = unpacked(mesh.colours) ** 2.2
         return torch.where(mesh.colours[:, None] == NO_COLOUR, colours, given)
 
     def _wall_colours(self) -> Tensor:

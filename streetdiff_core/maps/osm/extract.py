@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...errors import InputError
+from ...geometry.sphere import turn
 from ...plan.outlines import Shape, polygon
 
 METRES_PER_DEGREE = 111_250.0
@@ -55,12 +56,12 @@ class Projection:
     latitude: float
 
     def __call__(self, degrees: ArrayLike) -> np.ndarray:
-        east, north = np.moveaxis((np.asarray(degrees) - (self.longitude, self.latitude) + 180) % 360 - 180, -1, 0)
+        east, north = np.moveaxis(turn(np.asarray(degrees) - (self.longitude, self.latitude)), -1, 0)
         return METRES_PER_DEGREE * np.stack([north, -east * np.cos(np.radians(self.latitude))], -1)
 
     def moved(self, north: float, west: float) -> "Projection":
         longitude = self.longitude - west / METRES_PER_DEGREE / np.cos(np.radians(self.latitude))
-        return Projection(float(longitude + 180) % 360 - 180, float(self.latitude + north / METRES_PER_DEGREE))
+        return Projection(turn(float(longitude)), float(self.latitude + north / METRES_PER_DEGREE))
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Extract:
         points = np.reshape(self.bounds, (-1, 2)) if self.bounds else self._points[0]
         points = points[0] + (points - points[0] + 180) % 360 - 180
         longitude, latitude = (points.min(0) + points.max(0)) / 2 if self.bounds else np.median(points, 0)
-        return Projection(float(longitude + 180) % 360 - 180, float(latitude))
+        return Projection(turn(float(longitude)), float(latitude))
 
 
 def _require_degrees(*runs: np.ndarray) -> None:
